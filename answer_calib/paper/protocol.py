@@ -46,7 +46,7 @@ _NUMBER = re.compile(r"([-+] *)?([0-9]+(?:\.[0-9]+)?|\.[0-9]+)")
 
 def read_number(span: str, *, first: bool = False) -> str | None:
     """The span's last (or first) number, spelt so that equal numbers are equal strings."""
-    found = [(s, n) for s, n in _NUMBER.findall(span.replace(",", "")) if n != "0"]
+    found = [(s, n) for s, n in _NUMBER.findall(span.replace(",", "")) if n.strip("0")]
     return _spell(*found[0 if first else -1]) if found else None
 
 
@@ -62,7 +62,7 @@ _PUNCTUATION = re.compile(r"[():.,]")
 def read_letter(text: str, letters: Collection[str]) -> str | None:
     """The last word of `text` that is one of `letters`."""
     words = _PUNCTUATION.sub("", text).split()
-    return next((word for word in reversed(words) if word in letters), None)
+    return next((word for word in reversed(words) if word in letters or word == "|"), None)
 
 # %% ../../nbs/07_paper/03_protocol.ipynb #2e843489
 def _whole_number(text: str) -> str | None:
