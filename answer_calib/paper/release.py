@@ -67,18 +67,19 @@ def paths_file(dataset: str, prompt: str, method: str, backbone: str = BACKBONE)
 def _rows(file: Path) -> Iterator[tuple[str, dict[str, Any]]]:
     """Each row of a file of paths, with the place that it came from."""
     opener = gzip.open if file.suffix == ".gz" else open
-    number, row = 0, None
+    number, row, rows = 0, None, 0
     try:
         with opener(file, "rt", encoding="utf-8-sig") as lines:
             for number, line in enumerate(lines, 1):
                 if line.strip() and not isinstance(row := json.loads(line), str):
+                    rows += 1
                     yield f"{file}, line {number}", row
     except (json.JSONDecodeError, RecursionError) as error:
         cause = getattr(error, "msg", "nested too deeply")
         raise InputError(f"{file}, line {number}: not valid JSON: {cause}") from None
     except (OSError, EOFError, UnicodeError, zlib.error) as error:
         raise InputError(f"{file}, line {number + 1}: cannot be read: {error}") from None
-    if number < 2 or not isinstance(row, str):
+    if not rows or not isinstance(row, str):
         raise InputError(f"{file}, line {number + 1}: the file ends before its last rows")
 
 # %% ../../nbs/07_paper/02_release.ipynb #fcd40e42
@@ -105,6 +106,8 @@ def _record(row: dict[str, Any], position: int, dataset: str, method: str) -> di
         m, M = row["pred_chains_sv_num-acc-steps"], 10 if dataset == "csqa" else 3
         texts = enumerate(row["pred_chains_all"])
         paths = [{"text": text, "verified": m[str(i)], "checks": M} for i, text in texts]
+        if not paths:
+            raise ValueError("it has no paths")
     chosen = next((key for key in row if key.startswith("ans_")), "ans_...")
     return {
         "id": f"{dataset}-{position}",
@@ -118,6 +121,7 @@ def _record(row: dict[str, Any], position: int, dataset: str, method: str) -> di
 
 # %% ../../nbs/07_paper/02_release.ipynb #5ff8116e
 def _questions(file: Path, dataset: str, method: str) -> Iterator[Question]:
+    last = -1
     for position, (where, row) in enumerate(_rows(file)):
         try:
             record = _record(row, position, dataset, method)
@@ -125,6 +129,9 @@ def _questions(file: Path, dataset: str, method: str) -> Iterator[Question]:
             raise InputError(f"{where}: the field {error} is missing") from None
         except (AttributeError, IndexError, SyntaxError, TypeError, ValueError) as error:
             raise InputError(f"{where}: not a row of the release: {error}") from None
+        if (number := int(record["id"].removeprefix(f"{dataset}-"))) <= last:
+            raise InputError(f"{where}: question {record['id']} is repeated or out of order")
+        last = number
         yield parse_question(record, where)
 
 # %% ../../nbs/07_paper/02_release.ipynb #f09375ec
