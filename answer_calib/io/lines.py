@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['FilePath', 'MAX_LINE', 'MAX_NESTING', 'name_of', 'open_bytes', 'text_lines', 'check_text', 'parse_json', 'Row',
-           'as_row', 'json_rows', 'read_json_lines']
+           'as_row', 'json_rows', 'read_json_lines', 'tally']
 
 # %% ../../nbs/03_files/02_lines.ipynb #287ecbb2
 import gzip
@@ -13,7 +13,8 @@ import os
 import re
 import sys
 import zlib
-from collections.abc import Iterable, Iterator
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from io import BufferedReader, TextIOWrapper
 from typing import Any, NamedTuple, cast
@@ -143,3 +144,21 @@ def read_json_lines(path: FilePath, *, allow_nan: bool = False) -> Iterator[Row]
     """Stream the objects of a JSON Lines file, each with its place."""
     with open_bytes(path) as stream:
         yield from json_rows(text_lines(stream, name_of(path)), name_of(path), allow_nan=allow_nan)
+
+# %% ../../nbs/03_files/02_lines.ipynb #09fbc113
+@contextmanager
+def tally() -> Iterator[Callable[[str, str], None]]:
+    """Collect `note(where, what)` calls, and warn once about each `what` at the end."""
+    first: dict[str, str] = {}
+    counts: Counter[str] = Counter()
+
+    def note(where: str, what: str) -> None:
+        first.setdefault(what, where)
+        counts[what] += 1
+
+    try:
+        yield note
+    finally:
+        for what, where in first.items():
+            more = f" and {counts[what] - 1:,} more" if counts[what] > 1 else ""
+            logging.getLogger(__name__).warning("%s%s: %s", where, more, what)
