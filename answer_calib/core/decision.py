@@ -28,6 +28,11 @@ class Decision:
     ballot: Ballot = field(repr=False)
 
     @property
+    def id(self) -> str | int | None:
+        """The question's id."""
+        return self.ballot.id
+
+    @property
     def n(self) -> tuple[int, ...]:
         """For each path, the number of votes for its answer."""
         return tuple(self.ballot.votes[answer] for answer in self.ballot.answers)
@@ -54,7 +59,8 @@ class Decision:
 
     def _repr_html_(self) -> str:
         note = ", tied with another answer" if self.tie else ""
-        table = self.table().to_html(float_format="{:.3f}".format, na_rep="")
+        plain = "tex2jax_ignore mathjax_ignore"  # dollar signs in an answer are not mathematics
+        table = self.table().to_html(float_format="{:.3f}".format, na_rep="", classes=plain)
         return f"{table}<p>Confidence {self.confidence:.3f}{note}</p>"
 
 # %% ../../nbs/01_method/04_decision.ipynb #fcabc9c9

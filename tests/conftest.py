@@ -1,0 +1,48 @@
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+def folder_from(variable, holds):
+    if not os.environ.get(variable):
+        pytest.skip(f"set {variable} to a folder with {holds}")
+    return Path(os.environ[variable]).resolve()
+
+
+@pytest.fixture(scope="session")
+def release_dir():
+    return folder_from("ANSWER_CALIB_RELEASE", "a copy of the authors' release")
+
+
+@pytest.fixture(scope="session")
+def shared():
+    return folder_from("ANSWER_CALIB_SHARED", "the reference data (paper/, logs/ and pools/)")
+
+
+@dataclass
+class Result:
+    code: int
+    out: str
+    err: str
+
+
+@pytest.fixture
+def cli(capsys):
+    """Run the command line in this process."""
+    from answer_calib.cli.main import main
+
+    def run(*args):
+        capsys.readouterr()
+        try:
+            code = main([str(arg) for arg in args])
+        except SystemExit as stop:
+            code = stop.code
+        return Result(code, *capsys.readouterr())
+
+    return run
