@@ -26,6 +26,11 @@ _FIXED = {
     "weighted-vote": _COLOURS[4],
     "first": _COLOURS[5],
     "cot": _COLOURS[7],
+    # Policies share no figure with the methods whose colours they reuse.
+    "adaptive": _COLOURS[0],
+    "window": _COLOURS[1],
+    "lead": _COLOURS[3],
+    "lazy": _COLOURS[4],
 }
 
 
