@@ -30,6 +30,6 @@ def published_table2() -> pd.DataFrame:
 _ALPHAS = "0.05 0.1 0.111 0.2 0.294 0.3 0.4 0.5 0.556 0.6 0.7 0.8 0.9 0.909 0.95 0.98"
 
 
-def authors_alphas(dataset: str) -> list[Fraction]:
+def authors_alphas(dataset: str = "") -> list[Fraction]:
     """The values of α, strictly between 0 and 1, at which the authors ran Eq 1."""
     return sorted(map(Fraction, _ALPHAS.split() + (["0.555"] if dataset == "csqa" else [])))
