@@ -46,3 +46,12 @@ def cli(capsys):
         return Result(code, *capsys.readouterr())
 
     return run
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    """Where all the data is provided, a skipped test is a fault."""
+    report = yield
+    if report.skipped and os.environ.get("ANSWER_CALIB_NO_SKIPS"):
+        report.outcome = "failed"
+    return report

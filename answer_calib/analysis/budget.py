@@ -23,9 +23,8 @@ from ..core.policies import Lead, policy_named
 from ..core.replay import Cost, Recording, cost_of
 
 # %% ../../nbs/06_analysis/06_budget.ipynb #d6f69a61
-def fully_verified(examples: Sequence[Graded]) -> bool:
+def fully_verified(ballots: Sequence[Ballot]) -> bool:
     """Whether every candidate answer of every question has a verdict."""
-    ballots = [example.ballot for example in examples]
     return any(b.checked for b in ballots) and not any(map(unchecked, ballots))
 
 
@@ -71,7 +70,7 @@ def replays(examples: Sequence[Graded], *, alpha: Fraction = DEFAULT_ALPHA) -> p
     """A row for each policy and question: `policy, question, group, correct`, and the costs."""
     ballots = [example.ballot for example in examples]
     sizes = [len(ballot.paths) for ballot in ballots]
-    cut_short, verified = any(b.cut_short for b in ballots), fully_verified(examples)
+    cut_short, verified = any(b.cut_short for b in ballots), fully_verified(ballots)
     rules = {} if cut_short else contenders(max(sizes), verified)
     yardstick = "as recorded" if cut_short else "unified" if verified else None
     one_by_one = any(map(_judged_one_by_one, ballots))

@@ -48,16 +48,19 @@ CALIBRATORS: dict[str, Calibrator] = {
 FEWEST_TO_FIT = 20
 
 
-def methods_for(examples: Sequence[Graded]) -> dict[str, Calibrator | Trainable]:
+def methods_for(
+    examples: Sequence[Graded], *, fitted: bool = True
+) -> dict[str, Calibrator | Trainable]:
     """Every method that the pool supports, by name, ready for `outcomes`."""
     from answer_calib.analysis.budget import fully_verified
     from answer_calib.analysis.outcomes import groups
     from answer_calib.core.learned import Learned
 
-    verified = fully_verified(examples)
+    ballots = [example.ballot for example in examples]
+    verified = fully_verified(ballots)
     names = CALIBRATORS if verified else ["first", "self-consistency"]
     methods: dict[str, Calibrator | Trainable] = {name: CALIBRATORS[name] for name in names}
-    if len(set(groups([example.ballot for example in examples]))) >= FEWEST_TO_FIT:
+    if fitted and len(set(groups(ballots))) >= FEWEST_TO_FIT:
         methods |= {"unified": FittedUnified()} if verified else {}
         methods["learned"] = Learned()
     return methods
