@@ -31,6 +31,9 @@ extras["all"] = sorted({each for name in extras if name != "dev" for each in ext
 setup(
     install_requires=lines(settings["package"]["requirements"]),
     extras_require=extras,
-    entry_points={"console_scripts": lines(settings["package"]["console_scripts"])},
+    entry_points={
+        "console_scripts": lines(settings["package"]["console_scripts"]),
+        "nbdev": ["answer_calib = answer_calib._modidx:d"],
+    },
     cmdclass={"build_py": BuildWithReports},
 )
