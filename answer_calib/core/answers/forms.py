@@ -47,7 +47,7 @@ _BEFORE = re.compile(
     r"(?:(?:about|approximately|roughly|around|exactly|rs\.?|usd|us|\\approx|[€£¥₹≈+]) ?)*", re.I
 )
 _UNIT = re.compile(
-    r"""(?:\ ?[%€£¥₹]|\ ?(?:[ckm]m|[km]g|ml|mph)\b|\ [mgslhCFKLJNVW]\b(?!\ ?[-+*])|(?=\ [^\W\d]{2})|$)
+    r"""(?:\ ?[%€£¥₹]|\ ?(?:[ckm]m|[km]g|ml|mph|(?:st|nd|rd|th)(?! [A-Z]))\b|\ [mgslhCFKLJNVW]\b(?!\ ?[-+*])|(?=\ [^\W\d]{2})|$)
         (?!\ (?:pi|[ap]\.?m|or|sqrt|squared|cubed|factorial)\b)
         (?:[^\W\d]|[ /.'’-]|(?<=[a-z])\^\{?[23]\}?)*""",
     re.VERBOSE,
@@ -65,8 +65,11 @@ def quantity(answer: str) -> str | None:
     return word.value if word and (word.start, word.end) == (0, len(answer)) else None
 
 # %% ../../../nbs/02_answers/01_forms.ipynb #f875d9dd
-_NAME = r"(?:\\?[^\W\d]+ ?){1,4}(?:_\{?\w+\}?)?(?:\([\w, ]*\))?|\([a-z, ]+\)"
-_SOLVED = re.compile(rf"(?=[^=]{{1,200}}=)(?>{_NAME}|(?:[^a-zA-Z=<>]|\\[a-z]+)+) ?=(?!.*[,;].*=)")
+_NAME = r"(?:\\?[^\W\d_]++ ?){1,4}(?:_\{?\w+\}?)?(?:\([\w, ]*\))?|\([a-z, ]+\)"
+_SUM = r"(?: x |[^a-zA-Z=<>]|\\[a-z]++)+"
+_SOLVED = re.compile(
+    rf"(?=[^=]{{1,200}}=)(?:{_NAME}|{_SUM}|[^=,;]+=(?:(?! and | or )[^=,;])+) ?=(?!.*(?:[,;]| and | or ).*=)"
+)
 _LETTER = re.compile(r"(?i:option |choice )?(?:\(([A-Ja-j])\)|([A-J])[).:])(?: [^-+*/^=(].*)?")
 _NO_ANSWER = {"", "n/a", "unknown", "unextractable", "[invalid]", "?"}
 
@@ -77,7 +80,7 @@ def _plain(answer: str) -> str | None:
     if _SOLVED.match(answer):
         answer = answer.rpartition("=")[2].strip()
     answer = re.split(r"(?<=[^a-zA-Z ]) ?(?:\\approx|≈)", answer)[0]
-    if (value := quantity(answer)) is not None:
+    if (value := quantity(re.sub(r"(?<=[\w%]) \([^()]*\)\Z", "", answer))) is not None:
         return value
     if letter := _LETTER.fullmatch(answer):
         return letter[1] or letter[2]

@@ -36,7 +36,8 @@ def after_thinking(lower: str) -> Span:
 
 # %% ../../../nbs/02_answers/02_passages.ipynb #142234af
 _WORDED = re.compile(
-    r"""answer(?:\ (?:choice|option))?(?:\ (?:to|for)\ (?:the|this|your)\ \w{1,12}|\ here)?[*_"']{0,3}
+    r"""(?:answer(?:\ choice|\ option)?|option|choice)
+        (?:\ (?:to|for)\ (?:the|this|your)\ \w{1,12}|\ here)?[*_"']{0,3}
         (?: ,?\ (?:(?:therefore|then|thus),?\ )?(?:is|(?:would|will|should|must)\ be)\b
           | \ ?[:=：] | [ ]{0,3}(?=\n) )
         (?:[\s:]|[*_]{1,3}(?=[\s:])){0,20}""",
@@ -45,6 +46,7 @@ _WORDED = re.compile(
 _SUPPOSED = re.compile(
     r"\b(?:(?:if|whether|maybe|perhaps|suppose) (?:the|our|my)|this|that|wrong|incorrect) \Z"
 )
+_PRAISE = ("correct ", "right ", "best ", "closest ", "appropriate ", "likely ")
 _HASHES = re.compile(r"####[ ]{0,3}(?=(?:[-$\\(]{0,3}\d(?!\d?[.)] +[*a-z])|\S{1,30}\s{0,9}\Z))")
 _END = re.compile(
     r"\n|(?<!\brs)(?<!\b[dms][rt])(?<!mrs)(?<!\b[a-z]\.[a-z])[.!?。][*\"”]{0,2}(?= |$)"
@@ -104,6 +106,9 @@ def cues(lower: str) -> list[Cue]:
             loose.append(_statement(lower, cue.end()))
             if firm and before.endswith(("final ", "correct ")) and loose[-1].start > max(firm).end:
                 firm.append(loose.pop())
+    for at in [*_last(lower, "option is"), *_last(lower, "choice is")]:
+        if lower.endswith(_PRAISE, 0, at) and (cue := _WORDED.match(lower, at)):
+            loose.append(_statement(lower, cue.end()))
     for at in _last(lower, "####"):
         if hashes := _HASHES.match(lower, at):
             loose.append(_statement(lower, hashes.end()))

@@ -8,7 +8,7 @@ __all__ = ['Reason', 'Reading', 'read_answer']
 # %% ../../../nbs/02_answers/05_reading.ipynb #0aa8d5dd
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Literal
 
@@ -123,6 +123,9 @@ def _flagged(path: _Path, cue: Cue) -> Reading | None:
     goes_on = not is_last and "=" in path.lower[end : end + LONGEST]
     if found is None and not path.options and not goes_on and not lower.startswith("not "):
         found = value[0] if (value := _value(path, start, end)) else None
+    if found and found.answer is None and path.options and not is_last:
+        rest = replace(path, text=path.text[end:], lower=path.lower[end:], offset=path.offset + end)
+        return _last_option(rest, path.options) or _UNREADABLE  # a hedge may be settled afterwards
     if found and goes_on and start < 20 and len(lower.split()) > 4 and "answer:" in path.lower[:20]:
         return None
     return found and path.reading(found, start)
@@ -156,12 +159,10 @@ def _spelt_out(path: _Path, lower: str) -> Found | None:
 
 # %% ../../../nbs/02_answers/05_reading.ipynb #594933d8
 _FAVOURS = re.compile(
-    r"\b(?:therefore|thus|hence|best|most|right|correct|matches|corresponds|choose|pick|go with)\b"
+    r"\b(?:therefore|thus|hence|best|most|closest|right|correct|matches|corresponds|choose|pick|go with)\b"
     r"|^\W*so\b|which is (?:option|choice)|is the answer"
 )
-_REJECTS = re.compile(
-    r"\b(?:not|wrong|incorrect|trap|fails?|unlikely|other|eliminated?)\b|n['’]t\b"
-)
+_REJECTS = re.compile(r"\b(?:not|wrong|incorrect|trap|fails?|unlikely|eliminated?)\b|n['’]t\b")
 
 
 def _last_option(path: _Path, options: Options) -> Reading | None:
@@ -172,11 +173,14 @@ def _last_option(path: _Path, options: Options) -> Reading | None:
         if found is None:
             if REFUSAL.search(lower) and not mentioned:
                 return _REFUSED
-            if (not i and _PLANS.match(lower)) or _value(path, start, end):
+            if not i and _PLANS.match(lower):
+                break
+            if not _UNLISTED.search(lower) and (value := _value(path, start, end)) and value[1]:
                 break
             continue
         is_value = found.answer is not None and lower[found.start : found.end][-1:].isdigit()
-        rejected = _REJECTS.search(lower, 0, found.end + 30)
+        clause = max(0, found.start - 30, lower.rfind(", ", 0, found.start))
+        rejected = not is_value and _REJECTS.search(lower, clause, found.end + 30)
         if not rejected and (_FAVOURS.search(lower) or (is_value and not mentioned)):
             return path.reading(found, start)
         mentioned.append(path.reading(found._replace(answer=None) if rejected else found, start))
@@ -213,15 +217,21 @@ def _in_words(path: _Path) -> Reading | None:
 
 # %% ../../../nbs/02_answers/05_reading.ipynb #273dd2b3
 _CLOSING = re.compile(r"\W*(?:therefore|thus|hence|the (?:final )?answer)\b")
-_ENDS_ON_VALUE = re.compile(r"\d\W*(?: [a-z]+){0,2}\Z")
+_ENDS_ON_VALUE = re.compile(r"\d\W*(?: [a-z]+){0,2}\Z|= ?\$?[\d.,]+(?: [a-z]+)+\Z")
 
 
 def _breaks_off(lower: str) -> bool:
     if not (dangles(lower) or (lower[-1:].isalpha() and ".\n" in lower)):
         return False
-    last = lower[slice(*next(last_sentences(lower), (0, 0)))]
+    before, last = ["", "", *(lower[a:b] for a, b in [*islice(last_sentences(lower), 2)][::-1])][
+        -2:
+    ]
     if _CLOSING.match(last):
-        return bool(re.search(r"\d[,.]\Z|[=+×÷*/(-]\Z", last))
+        return bool(re.search(r"(?<![.\d])\d+,\Z|[=+×÷*/(-]\Z", last))
+    if _CLOSING.match(before) and re.fullmatch(
+        r" ?(?!step|next|now|then)[a-z]+,?(?: [a-z]+)?", last
+    ):
+        return False
     return dangles(lower) or not (_ENDS_ON_VALUE.search(last) or _CONCLUDES.search(last))
 
 # %% ../../../nbs/02_answers/05_reading.ipynb #48250e56

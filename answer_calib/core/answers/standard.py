@@ -6,9 +6,11 @@
 __all__ = ['same_answer', 'StandardProtocol', 'Reading', 'read_answer']
 
 # %% ../../../nbs/02_answers/06_standard.ipynb #d2ea34e9
+import re
 from collections.abc import Iterable
 from math import isclose
 
+from .arithmetic import probe
 from .choices import Options, by_value, named, options_of
 from .forms import is_maths, key, plain, words
 from .numbers import is_rounding, spell, value_of
@@ -24,6 +26,9 @@ from ..records import Question, ReasoningPath
 _all_ = ["Reading", "read_answer"]
 
 # %% ../../../nbs/02_answers/06_standard.ipynb #439f1781
+_NEEDS_ALGEBRA = re.compile(r"[\\^,<>!]|[\d ]i\b")
+
+
 def _close(a: str, b: str) -> bool:
     """Whether two differently spelt numbers are one value."""
     if "/" in a + b:
@@ -43,7 +48,11 @@ def _same(a: str, b: str) -> bool:
         return _close(a, b)
     if key(a) == key(b):
         return True
-    return (numeric[0] or is_maths(a)) and (numeric[1] or is_maths(b)) and equal_formulas(a, b)
+    if not ((numeric[0] or is_maths(a)) and (numeric[1] or is_maths(b))):
+        return False
+    if (x := probe(a)) and (y := probe(b)):
+        return all(isclose(p, q, rel_tol=1e-11) for p, q in zip(x, y, strict=True))
+    return bool(_NEEDS_ALGEBRA.search(a + b)) and equal_formulas(a, b)
 
 
 def same_answer(a: str, b: str) -> bool:

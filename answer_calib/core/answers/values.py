@@ -12,7 +12,13 @@ from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from .forms import is_maths, plain, words
-from .numbers import Number, find_number_words, find_numbers, is_rounding
+from answer_calib.core.answers.numbers import (
+    Number,
+    find_number_words,
+    find_numbers,
+    is_rounding,
+    value_of,
+)
 
 # %% ../../../nbs/02_answers/03_values.ipynb #3a3f0103
 _COUNTED = re.compile(r"\bhow (?:many|much) (?:more |fewer |less |total )?([a-z]{3,})")
@@ -21,12 +27,11 @@ _WANTS_NUMBER = re.compile(
     r"|\bwhat(?: is|'s| was| will be)? (?:\d|(?:the )?(?:total|sum|product|average|percent|cost))"
 )
 _WANTS_VERDICT = re.compile(
-    r"(?:^|[.?:,\n] ?)(?:is|are|was|were|do|does|did|can|could|would|will|should|has|have) "
-    r"(?:(?! or )[^.?]){1,300}\?\s*$|yes or no|true or false"
+    r"(?:(?! or |\b(?:how|what|which)\b).)*?(?:^|[:,] )"
+    r"(?:is|are|was|were|do|does|did|can|could|would|will|should|has|have) (?:(?! or ).)*\?\s*\Z"
 )
-_WANTS_NAME = re.compile(
-    r"(?:^|[.?:,\n] ?)(?:who|where|which(?! number| year| value)|name)\b[^.]*$"
-)
+_WANTS_NAME = re.compile(r"(?:^|[:,] )(?:who|where|which(?! number| year| value)|name)\b")
+_WANTS_TOTAL = re.compile(r"total|in all|together|combined")
 
 
 @dataclass(frozen=True)
@@ -47,12 +52,21 @@ class Asked:
         return _noun(nouns[-1].removesuffix("s")) if nouns else None
 
     @cached_property
+    def ask(self) -> str:
+        """The sentence that does the asking."""
+        end = self.text.rfind("?") + 1 or len(self.text)
+        return re.split(r"[.?!]\s+|\n", self.text[max(0, end - 300) : end].strip())[-1]
+
+    @cached_property
     def wants(self) -> str | None:
         """One of "verdict", "name" and "number", or None if the wording does not say."""
-        kinds = {"verdict": _WANTS_VERDICT, "name": _WANTS_NAME, "number": _WANTS_NUMBER}
-        if _COUNTED.search(self.text):
+        if _COUNTED.search(self.ask):
             return "number"
-        return next((kind for kind, cue in kinds.items() if cue.search(self.text[-400:])), None)
+        if _WANTS_VERDICT.match(self.ask) or re.search("yes or no|true or false", self.text):
+            return "verdict"
+        if _WANTS_NAME.search(self.ask):
+            return "name"
+        return "number" if _WANTS_NUMBER.search(self.ask) else None
 
 
 @lru_cache(maxsize=1024)
@@ -74,11 +88,13 @@ _FED = re.compile(rf"(?:[\w)%] ?(?:[+*/×÷^]|\\times|\\cdot|\\div)|[\d)%] ?[-�
 _GLUED_AFTER = re.compile(
     r"(?:st|nd|rd|th|[a-df-jn-rt-z])\b|[(_√π!]\w| ?(?:\\?(?:sqrt|pi)\b|[√π])|:\d"
 )
-_GLUED_BEFORE = re.compile(r"(?:(?<!\brs)(?<=[a-z_√#])|\d:|sqrt[({]|[\^_}]\{|\b(?:step|option) )\Z")
+_GLUED_BEFORE = re.compile(
+    r"(?:(?<!\brs)(?<=[a-z_√#])|\d:|sqrt[({]|[\^_}]\{|\b(?:step|option|between(?: \S+ and)?) )\Z"
+)
 
 
 def _is_value(sentence: str, number: Number) -> bool:
-    start, end = max(0, number.start - 12), number.start
+    start, end = max(0, number.start - 18), number.start
     return not (
         _FEEDS.match(sentence, number.end)
         or _GLUED_AFTER.match(sentence, number.end)
@@ -89,7 +105,7 @@ def _is_value(sentence: str, number: Number) -> bool:
 # %% ../../../nbs/02_answers/03_values.ipynb #ef784570
 _ASIDE = re.compile(
     r"\b(?:if|when|after|since|because|assuming|given|although|while|out of|rounded to)\b"
-    r"(?:[^,;:=]|,\d)*+(?!=)|\([^()]*\)"
+    r"(?:[^,;:=]|,\d)*+(?!=)|\([^()]*\)|\b(?:the|those|these) \$?\d"
 )
 _RESULT = re.compile(r"[=≈] ?(?:\\?\$|rs\.? ?)?(-?\$?[\d.][\d,./]{0,30})")
 
@@ -113,6 +129,7 @@ def concluded(sentence: str, question: Asked, working: str) -> tuple[Number, boo
         return numbers[0], True
     worked = {value: i for i, value in enumerate(results(working), 1)}
     asides = [aside.span() for aside in _ASIDE.finditer(sentence)]
+    wants_total = bool(_WANTS_TOTAL.search(question.ask))
 
     def is_new(number: Number) -> bool:
         return number.value in worked or number.value not in question.given
@@ -122,8 +139,9 @@ def concluded(sentence: str, question: Asked, working: str) -> tuple[Number, boo
             not any(start <= number.start < end for start, end in asides),
             sentence.count("**", 0, number.start) % 2 == 1,
             is_new(number),
-            sentence.endswith(("total of ", "total of $"), 0, number.start),
             bool(question.unit and question.unit.match(sentence, number.end)),
+            wants_total and sentence.endswith(("total of ", "total of $"), 0, number.start),
+            number.start > sentence.rfind(", so "),
             worked.get(number.value, 0),
         )
 
@@ -168,6 +186,7 @@ _COMMENT = re.compile(
 )
 _NEGATED = re.compile(r"(?:not|neither|either|between|something|based|as follows|given|that)\b")
 _VERDICT = re.compile(r"(yes|no|true|false)\b(?=[*\"]*(?:[.,;:!]| [-–—(]| because|\s*$))")
+_IS_VALUE = re.compile(r" (?:is|be) \W?\d\S*(?: \w+)?\W*\Z")
 _CURRENCY = re.compile(r"(?:\\?[$€£¥₹]|rs\.? ?)?")
 PROSE = re.compile(
     r"(?<![\\a-z])(?:(?!sqrt|sin|cos|tan|log|and)[a-z]{3}|(?:i[stn]|o[rf]|[st]o|we)\b)"
@@ -197,6 +216,8 @@ def stated(statement: str, question: Asked) -> Found | None:
         return Found(None, start, end)
     answer = plain(statement[start:end])
     whole = Found(answer, start, len(statement[:end].rstrip(' \n.*"')))
+    if "\\boxed" in lower[:end] and lower.count("{") > lower.count("}"):
+        return Found(None, start, end)
     if answer and not PROSE.search(answer.lower()) and (len(numbers) > 1 or not leads):
         return whole
     if leads and _is_value(lower, numbers[0]) and not re.search(r"\d ?[ap]\.?m\b", lower[:end]):
@@ -204,10 +225,11 @@ def stated(statement: str, question: Asked) -> Found | None:
         return None if is_subject else Found(*numbers[0])
     if answer is None or _NEGATED.match(lower, start) or len(words(answer).split()) > 8:
         return None
-    if leads and "=" not in answer:
+    if value_of(answer) is not None or (leads and "=" not in answer):
         return whole
     named = question.wants == "name" or (len(answer.split()) < 4 and answer.istitle())
-    is_text = question.wants != "number" and (named or not re.search(r"\d", answer))
+    has_value = re.search(r"\d", answer) or (len(lower) - end > 20 and _IS_VALUE.search(lower, end))
+    is_text = question.wants != "number" and (named or not has_value)
     return whole if is_text or (is_maths(answer) and "\\" in answer) else None
 
 
