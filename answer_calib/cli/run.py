@@ -30,7 +30,7 @@ def _add_model_arguments(parser: ArgumentParser) -> None:
         "--model",
         required=True,
         metavar="M",
-        help="a served model; or, with no --base-url, a hub name such as owner/name or a folder, to run here",
+        help="a served model; with no --base-url, owner/name or a folder runs in this process",
     )
     add(
         "--base-url",
@@ -96,7 +96,7 @@ def _add_spending_arguments(parser: ArgumentParser) -> None:
     either(
         "--policy",
         metavar="P",
-        help="lazy (the default: verify only answers that could win), full, vote, adaptive, window or lead",
+        help="lazy (default: check only possible winners), full, vote, adaptive, window or lead",
     )
     either(
         "--verify-all",

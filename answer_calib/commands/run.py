@@ -43,6 +43,12 @@ class Run:
     request_files: list[Path] = field(default_factory=list)  # a batch's next round
     forecast: Forecast | None = None  # a dry run's count
 
+    def __str__(self) -> str:
+        if self.forecast:
+            return str(self.forecast)
+        spent = f"; this run made {self.usage}" if self.usage.calls else ", with no new call"
+        return f"{len(self.questions):,} of {self.asked:,} questions are finished{spent}"
+
 # %% ../../nbs/08_interface/21_run.ipynb #a3cd7c33
 def _run_live(
     scheduler: Scheduler[Question], asked: Sequence[Question], plan: Plan, usage: Usage
@@ -181,7 +187,4 @@ def _keep(done: Mapping[int, Question], facts: dict[str, Any], out: Path, result
         write_pool(result.questions, out)
         warn_about(result.questions, facts)
     if done or result.usage.calls:
-        place = f" are in {out}" if done else " are finished"
-        _log.info(
-            f"{len(done):,} of {result.asked:,} questions{place}; this run made {result.usage}"
-        )
+        _log.info(f"{out}: {result}" if done else str(result))

@@ -15,6 +15,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from ..core.errors import InputError
+from ..core.formulation import split_steps
 from ..core.records import Question
 from ..io.datasets import TEST_SETS, read_questions, read_test_set
 from ..io.problems import demo_questions
@@ -22,7 +23,7 @@ from ..io.sources import Source
 from ..llm.batch import BatchFile
 from ..llm.calls import Backend
 from ..llm.endpoint import Endpoint
-from ..llm.examples import Example, steps_of
+from ..llm.examples import Example
 from ..llm.local import LocalModel
 from ..llm.prompts import PROMPTS, Prompt, Template, prompt_named
 from ..llm.wire import keyed_name
@@ -63,7 +64,9 @@ def _example(solved: Question) -> Example:
             f"{solved.where}: an example needs a 'question', a 'reference' and a 'gold'"
         )
     rationale = re.sub(r"<<.*?>>", "", solved.reference).partition("####")[0]
-    steps = [step for step in steps_of(rationale) if not step.lower().startswith("the answer is")]
+    steps = [
+        step for step in split_steps(rationale) if not step.lower().startswith("the answer is")
+    ]
     answer = f"({solved.gold})" if solved.choices else solved.gold
     return Example(solved.question, tuple(steps), answer, solved.choices)
 

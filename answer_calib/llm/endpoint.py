@@ -69,7 +69,7 @@ _SEVERAL = re.compile(r"(?i)(multiple|one|number of) (completion )?(choice|candi
 
 # %% ../../nbs/04_models/11_endpoint.ipynb #1769c42d
 _TOO_LONG = re.compile(
-    r"(?i)context|too (long|large)|maximum.{0,20}length|content.{0,12}(filter|policy)"
+    r"(?i)context|too long|(prompt|input|request).{0,20}too large|content.{0,12}(filter|policy)"
 )
 
 
@@ -94,7 +94,7 @@ def _explained(error: "openai.APIStatusError", model: str) -> CallFailed | Input
 
 # %% ../../nbs/04_models/11_endpoint.ipynb #973d0c0c
 class Endpoint:
-    """A model behind an OpenAI-compatible server. `client_options` go to `openai.OpenAI`."""
+    """A model behind an OpenAI-compatible server."""
 
     batch_size = 1
 
@@ -107,7 +107,7 @@ class Endpoint:
         concurrency: int = 8,
         extra: Mapping[str, Any] | None = None,
         transport: "httpx2.BaseTransport | None" = None,
-        **client_options: Any,
+        max_retries: int = 5,
     ) -> None:
         require("openai", extra="openai")
         import openai
@@ -119,7 +119,7 @@ class Endpoint:
             base_url=base_url,
             api_key=api_key or "none",
             http_client=openai.DefaultHttpxClient(event_hooks=hooks, transport=transport),
-            **{"max_retries": 5} | client_options,
+            max_retries=max_retries,
         )
 
     def select(self, waiting: Collection[Request]) -> list[Request]:
@@ -161,7 +161,8 @@ class Endpoint:
                 return sent, text
             except openai.APIStatusError as error:
                 refusal = error.status_code in (400, 422)
-                if not (refusal and self._dialect.learn(sent, error.param, error_text(error.body))):
+                said = f"{error.code} {error_text(error.body)}"
+                if not (refusal and self._dialect.learn(sent, error.param, said)):
                     raise _explained(error, self.model) from None
             except openai.APITimeoutError:
                 raise CallFailed("the server kept timing out") from None

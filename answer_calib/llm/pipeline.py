@@ -115,8 +115,8 @@ def _rewrites(pool: Question, cot: ReasoningPath, plan: Plan) -> Work[dict[str, 
 def solve(question: Question, plan: Plan) -> Work[Question]:
     """The question with its pool, its baseline, and whatever else the plan asks for."""
     both: list[Work[Any]] = [sample_pool(question, plan), _baseline(question, plan)]
-    pool: Question
-    pool, cot = yield from together(both)
+    sampled, cot = yield from together(both)
+    pool: Question = sampled
     rewrites = (yield from _rewrites(pool, cot, plan)) if plan.also else {}
     made: dict[str, Any] = {"single_paths": {"cot": cot} | rewrites}
     if "reference" in plan.also and not question.reference:

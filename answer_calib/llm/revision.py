@@ -10,9 +10,9 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from ..core.formulation import split_steps
 from ..core.records import Question, ReasoningPath
 from .calls import Reply, Request, Work, ask, together, total_tokens
-from .examples import steps_of
 from .prompts import STOP, shown
 from .verification import says_yes
 
@@ -71,7 +71,7 @@ def correct_steps(
     dialogue = _Dialogue(question, max_tokens)
     text, finish_reason = path.text, path.finish_reason
     for at in range(MAX_STEPS):
-        steps = steps_of(text)
+        steps = split_steps(text)
         if at >= len(steps):
             break
         if _CLOSING.fullmatch(steps[at]) or (yield from _holds(dialogue, steps, at)):
@@ -98,7 +98,7 @@ def revise_path(
 
 # %% ../../nbs/04_models/06_revision.ipynb #72c64d6e
 def _sound_steps(dialogue: _Dialogue, path: ReasoningPath) -> Work[list[str]]:
-    steps = [step for step in steps_of(path.text) if not _CLOSING.fullmatch(step)][:MAX_STEPS]
+    steps = [step for step in split_steps(path.text) if not _CLOSING.fullmatch(step)][:MAX_STEPS]
     for at in range(len(steps)):
         if not (yield from _holds(dialogue, steps, at)):
             return steps[:at]

@@ -46,6 +46,12 @@ class Usage:
         spent = self.prompt_tokens + self.reply_tokens >= self.max_tokens
         return 0 if spent else self.max_calls - self.calls
 
+    @property
+    def calls_expected(self) -> float:
+        """About how many more calls the two caps allow."""
+        tokens = self.prompt_tokens + self.reply_tokens
+        return min(self.calls_left, (self.max_tokens - tokens) * (self.calls + 1) / (tokens + 1))
+
     def __str__(self) -> str:
         tokens = f"{self.prompt_tokens:,} prompt and {self.reply_tokens:,} reply tokens"
         return f"{self.calls:,} calls ({tokens})"
@@ -57,12 +63,14 @@ class _Task(Generic[T]):
     work: Work[T]
     asked: list[Request] | None = None
     missing: set[str] = field(default_factory=set)
+    calls: int = 0
 
 
 class _Tasks(Generic[T]):
     def __init__(self, backends: Mapping[str, Backend], store: CallStore, usage: Usage) -> None:
         self.backends, self.store, self.usage = backends, store, usage
         self.results: dict[int, T] = {}
+        self.calls_in_results = 0
         self.waiters: dict[str, list[_Task[T]]] = {}
         self.queues: dict[Backend, dict[Request, str]] = defaultdict(dict)
 
@@ -70,9 +78,11 @@ class _Tasks(Generic[T]):
         try:
             task.asked = next(task.work) if task.asked is None else task.asked
             while (replies := self._stored_or_queued(task, task.asked)) is not None:
+                task.calls += len(replies)
                 task.asked = task.work.send(replies)
         except StopIteration as end:
             self.results[task.index] = end.value
+            self.calls_in_results += task.calls
 
     def _stored_or_queued(self, task: _Task[T], asked: list[Request]) -> list[Reply] | None:
         replies = []
@@ -107,7 +117,7 @@ class Scheduler(Generic[T]):
         self._tasks = _Tasks[T](backends, store, usage)
         self._running: Counter[Backend] = Counter()
         self._ended: SimpleQueue[tuple[Backend, _Job, list[Reply] | Exception]] = SimpleQueue()
-        self._in_flight = self._failures_in_a_row = 0
+        self._begun = self._in_flight = self._failures_in_a_row = 0
         self.results = self._tasks.results  # by position, for the work that finished
         self.failures: dict[int, CallFailed] = {}  # by position, for the work that could not
         self.error: Exception | None = None  # what ended the run, if anything did
@@ -115,14 +125,13 @@ class Scheduler(Generic[T]):
     def run(self, works: Iterable[Work[T]], progress: Callable[[], object] = lambda: None) -> None:
         """Go on until all the work is done, a cap is reached, or there is an error."""
         tasks, fresh = self._tasks, (_Task(i, work) for i, work in enumerate(works))
-        lookahead = 2 * max(backend.batch_size for backend in tasks.backends.values())
         while True:
-            while self._stopping or sum(map(len, tasks.queues.values())) < lookahead:
-                if (task := next(fresh, None)) is None:
-                    break
+            while (self._stopping or self._has_room()) and (task := next(fresh, None)):
+                self._begun += 1
                 tasks.advance(task)
+                progress()
             progress()
-            if not self._stopping and any([self._start(backend) for backend in list(tasks.queues)]):  # noqa: C419
+            if not self._stopping and any(map(self._start, tasks.queues)):
                 continue
             if not self._in_flight:
                 return
@@ -131,6 +140,16 @@ class Scheduler(Generic[T]):
     @property
     def _stopping(self) -> bool:
         return self.error is not None or self._tasks.usage.calls_left <= 0
+
+    def _has_room(self) -> bool:
+        tasks, done = self._tasks, len(self.results)
+        if sum(map(len, tasks.queues.values())) >= 2 * max(
+            b.batch_size for b in tasks.backends.values()
+        ):
+            return False
+        active = self._begun - done - len(self.failures)
+        each = tasks.calls_in_results / done if done else inf
+        return not active or tasks.usage.calls_expected >= (active + 1) * each
 
     def _start(self, backend: Backend) -> bool:
         queue, allowed = self._tasks.queues[backend], self._tasks.usage.calls_left - self._in_flight

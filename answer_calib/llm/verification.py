@@ -51,9 +51,9 @@ def restate(asked: str, answer: str, max_tokens: int = 1024) -> Work[tuple[str, 
 # %% ../../nbs/04_models/05_verification.ipynb #a04cc962
 _SOLVED = (
     "Question: A ferry has 40 people. X get off and 8 get on. There are 41 aboard. What is X?",
-    "40 - X + 8 = 41\n48 - X = 41\nX = 48 - 41 = 7\nThe answer is 7.",
+    "40 - X + 8 = 41\n48 - X = 41\nX = 48 - 41 = 7",
     "Question: Noor has 4 bags of X beads and finds 6 more. She has 26 beads. What is X?",
-    "4 * X + 6 = 26\n4 * X = 20\nX = 20 / 4 = 5\nThe answer is 5.",
+    "4 * X + 6 = 26\n4 * X = 20\nX = 20 / 4 = 5",
 )
 
 
@@ -77,7 +77,7 @@ _JUDGED = (
     _JUDGE.format("The lights went out. Amal looked for a candle."),
     "Yes",
 )
-_VERDICT = re.compile(r"(?i)\b(?:(yes|true)|no(?![ -]\w)|false)\b")
+_VERDICT = re.compile(r"(?i)\b(?:(yes|true)|no(?![ -]\w)|not true|false)\b")
 
 
 def says_yes(reply: Reply) -> bool | None:
