@@ -52,7 +52,7 @@ def _parser() -> ArgumentParser:
 # %% ../../nbs/08_interface/09_main.ipynb #61dff726
 def _protect_inputs(args: Namespace) -> None:
     if getattr(args, "out", None) and Path(args.out).is_file():
-        for name in ("file", "questions", "gold", "batch_input", "calibrator"):
+        for name in ("file", "gold", "batch_input", "calibrator"):
             given = getattr(args, name, None)
             if given and Path(given).exists() and Path(given).samefile(args.out):
                 raise InputError(f"{args.out}: --out would overwrite this command's own input")

@@ -11,6 +11,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property, lru_cache
+from statistics import mean
 from typing import Protocol, Self
 
 from .errors import InputError
@@ -70,11 +71,13 @@ class Ballot:
     @cached_property
     def shares(self) -> list[Fraction]:
         """Every path's m / M, with the gaps filled in."""
-        own = [share(path) for path in self.paths]
-        known = self.checked
-        average = sum(known.values(), Fraction()) / len(known) if known else Fraction(1, 2)
-        pairs = zip(own, self.answers, strict=True)
-        return [known.get(answer, average) if value is None else value for value, answer in pairs]
+        pairs = zip(map(share, self.paths), self.answers, strict=True)
+        known = [self.checked.get(answer) if own is None else own for own, answer in pairs]
+        return [self._average if value is None else value for value in known]
+
+    @cached_property
+    def _average(self) -> Fraction:
+        return mean(self.checked.values()) if self.checked else Fraction(1, 2)
 
     @property
     def lacks_checks(self) -> bool:

@@ -7,9 +7,10 @@ __all__ = ['unchecked', 'worth_checking']
 
 # %% ../../nbs/01_method/08_lazy.ipynb #3af57512
 from fractions import Fraction
+from math import lcm
 
 from .ballot import Ballot, was_tried
-from .calibrators import unified_score
+from .calibrators import whole_score
 
 # %% ../../nbs/01_method/08_lazy.ipynb #4546d2e3
 def unchecked(ballot: Ballot) -> dict[str | None, int]:
@@ -23,14 +24,16 @@ def worth_checking(ballot: Ballot, alpha: Fraction, *, min_votes: int = 1) -> in
     runners = [answer for answer, n in ballot.votes.items() if n >= min_votes]
     if len(runners) < 2:
         return None
+    N, M = len(ballot.paths), lcm(*[share.denominator for share in ballot.checked.values()])
+    passed = {a: share.numerator * M // share.denominator for a, share in ballot.checked.items()}
+    weight = alpha.as_integer_ratio()
 
-    def bound(answer: str | None, unknown: int) -> tuple[Fraction, int]:
-        votes = Fraction(ballot.votes[answer], len(ballot.paths))
-        checks = ballot.checked.get(answer, Fraction(unknown))
-        return unified_score(votes, checks, alpha), -ballot.answers.index(answer)
+    def bound(answer: str | None, unknown: int) -> tuple[int, int]:
+        score = whole_score(ballot.votes[answer], N, passed.get(answer, unknown), M, weight)
+        return score, -ballot.answers.index(answer)
 
     to_beat = max(bound(answer, 0) for answer in runners)
-    best_case = {answer: bound(answer, 1) for answer in runners}
+    best_case = {answer: bound(answer, M) for answer in runners}
     alive = [answer for answer in runners if best_case[answer] >= to_beat]
     if len(alive) < 2:
         return None

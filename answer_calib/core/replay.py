@@ -6,8 +6,8 @@
 __all__ = ['Cost', 'cost_of', 'Recording']
 
 # %% ../../nbs/01_method/10_replay.ipynb #5c22cf94
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from math import nan
 
 from .ballot import Ballot, was_tried
@@ -52,6 +52,7 @@ class Recording:
             ReasoningPath(text=p.text, answer=p.answer, finish_reason=p.finish_reason)
             for p in ballot.paths
         ]
+        self._nothing = self._view((), {})
 
     def _verdict(self, answer: str | None, order: Sequence[int]) -> ReasoningPath:
         """The path that holds `answer`'s verdict."""
@@ -60,20 +61,28 @@ class Recording:
                 return path
         raise InputError(f"{self.ballot.where}: the answer {answer!r} was never verified")
 
+    def _view(self, drawn: Sequence[int], judged: Mapping[str | None, ReasoningPath]) -> Ballot:
+        """The ballot of the paths in `drawn`, showing only the verdicts in `judged`."""
+        answers = tuple([self.ballot.answers[i] for i in drawn])
+        paths = [self._blind[i] for i in drawn]
+        if judged:
+            paths = [_showing(p, judged.get(a)) for p, a in zip(paths, answers, strict=True)]
+        whole = self.ballot
+        return Ballot(tuple(paths), answers, whole.question, whole.choices, whole.blanks_vote)
+
     def replay(self, policy: Policy, order: Sequence[int]) -> tuple[int | None, Cost]:
         """Draw paths in `order`. Returns the chosen path's index in the pool, and the cost."""
-        drawn, judged = 0, dict[str | None, ReasoningPath]()
-        while True:
-            answers = tuple([self.ballot.answers[i] for i in order[:drawn]])
-            pairs = zip(order, answers, strict=False)
-            paths = tuple([_showing(self._blind[i], judged.get(answer)) for i, answer in pairs])
-            move = policy.step(replace(self.ballot, paths=paths, answers=answers))
-            if isinstance(move, Decision):
-                cost = cost_of([self.ballot.paths[i] for i in order[:drawn]], [*judged.values()])
-                return None if move.path is None else order[move.path], cost
+        seen, judged = self._nothing, dict[str | None, ReasoningPath]()
+        while not isinstance(move := policy.step(seen), Decision):
+            drawn = len(seen.paths)
             if isinstance(move, Draw):
                 drawn += move.count
                 if drawn > len(order):
                     raise InputError(f"{self.ballot.where}: the policy needs more paths")
             else:
-                judged |= {answers[i]: self._verdict(answers[i], order) for i in move.paths}
+                judged |= {
+                    seen.answers[i]: self._verdict(seen.answers[i], order) for i in move.paths
+                }
+            seen = self._view(order[:drawn], judged)
+        cost = cost_of([self.ballot.paths[i] for i in order[: len(seen.paths)]], [*judged.values()])
+        return None if move.path is None else order[move.path], cost

@@ -1,0 +1,94 @@
+"""`compare`, through papermill to the finished page."""
+
+import html
+import json
+import re
+import shlex
+
+import pandas as pd
+import pytest
+
+from answer_calib import InputError, Question, write_pool
+from answer_calib.analysis.simulation import simulate
+from answer_calib.commands.comparison import Comparison
+from answer_calib.commands.notebooks import execute
+
+SCRIPT, FORMULA = "<script>alert(1)</script>", '=HYPERLINK("x") $\\frac{$'
+
+
+def questions(count, **fields):
+    return [
+        Question(id=f"={n}", question=f"{SCRIPT} {FORMULA} {n}", paths=e.ballot.paths, **fields)
+        for n, e in enumerate(simulate(count))
+    ]
+
+
+def test_a_report_with_gold(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    kernel = tmp_path / "jupyter" / "kernels" / "python3"
+    kernel.mkdir(parents=True)
+    (kernel / "kernel.json").write_text(json.dumps({"argv": ["false"], "language": "python"}))
+    monkeypatch.setenv("JUPYTER_PATH", str(tmp_path / "jupyter"))
+    pool, out = tmp_path / 'it\'s "a" {pool} é.jsonl', tmp_path / "out {here}"
+    single = {"$\\bad{$ <i>": {"text": f"{SCRIPT} So 1."}}
+    write_pool(questions(150, gold="1", single_paths=single), pool)
+    with pool.open("a") as file:
+        file.write('{"paths": ["So')
+
+    result = cli("compare", pool, "--out", out)
+    assert result.code == 0
+    assert "line 151" in result.err
+
+    table = pd.read_csv(out / "comparison.csv")
+    assert [*table.columns[:4]] == ["method", "accuracy", "low", "high"]
+    methods = "first self-consistency self-verification unified weighted-vote learned"
+    assert table.method.tolist() == [*methods.split(), *single]
+    assert ((table.low <= table.accuracy) & (table.accuracy <= table.high)).all()
+    votes = cli("calibrate", pool, "--method", "self-consistency").out.count('"answer": "1"')
+    assert table.accuracy[1] == pytest.approx(100 * votes / 150, abs=1e-3)
+    assert pd.read_csv(out / "budget.csv").tokens.notna().all()
+    assert pd.read_csv(out / "disagreements.csv").id.str.startswith("'=").all()
+
+    page = (out / "report.html").read_text(encoding="utf-8")
+    assert "&lt;script&gt;alert(1)" in page
+    assert "line 151" in page
+    assert not re.search(r"<script|<i>|<link|AccuracyReport|(src|href)=\"(?!data:|#)", page)
+    assert page.count("<img") == len([*out.glob("*.png")]) == 4
+
+    command = shlex.split(html.unescape(re.search(r"<pre>(answer-calib calibrate.*?)</pre>", page)[1]))
+    assert len(cli(*command[1:]).out.splitlines()) == 150
+
+
+def test_a_report_without_gold_and_with_roscoe(cli, tmp_path, monkeypatch):
+    monkeypatch.setenv("ANSWER_CALIB_CACHE", str(tmp_path / "cache"))
+    paths = ["Two and two make 5.", "Two and two make 4.", "Adding gives 4."]
+    write_pool([Question(question="What is two and two?", paths=paths)], tmp_path / "pool.jsonl")
+    flags = ["--metrics", "faithfulness", "--preset", "fast"]
+    assert cli("compare", tmp_path / "pool.jsonl", "--out", tmp_path, *flags).code == 0
+    table = pd.read_csv(tmp_path / "comparison.csv").set_index("method")
+    assert table.accuracy.isna().all()
+    assert table.agreement.to_dict() == {"first": 0, "self-consistency": 100}
+    assert table.faithfulness.between(50, 100).all()
+    assert "accuracy is unknown" in (tmp_path / "report.html").read_text(encoding="utf-8")
+
+
+def test_unchecked_answers_are_not_ranked_as_failed():
+    paths = [{"answer": "1"}, {"answer": "1"}, {"answer": "2", "verified": 1, "checks": 3}]
+    comparison = Comparison([{"gold": "1", "paths": paths, "cut_short_by": "lazy"}])
+    assert comparison.summary.method.tolist() == ["first", "self-consistency"]
+    assert comparison.budget[["policy", "accuracy", "calls"]].values.tolist() == [["as recorded", 100, 6]]
+    assert "lazy policy cut this pool short" in comparison.notes[0]
+
+
+@pytest.mark.parametrize("flags", [[], ["--metrics", "beauty"]])
+def test_a_mistake_leaves_the_old_report(cli, tmp_path, flags):
+    (tmp_path / "report.html").write_text("earlier")
+    result = cli("compare", tmp_path / "missing.jsonl", "--out", tmp_path, *flags)
+    assert (result.code, result.err.count("\n")) == (2, 1)
+    assert ("beauty" if flags else "missing.jsonl") in result.err
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["earlier"]
+
+
+def test_a_misspelt_parameter_is_refused(tmp_path):
+    with pytest.raises(InputError, match="no parameter 'fiel'"):
+        execute("compare", tmp_path / "report.ipynb", fiel="pool.jsonl")
