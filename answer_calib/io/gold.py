@@ -29,17 +29,26 @@ def _entry(row: Row, note: Note) -> Question:
 
 def _keys(question: Question) -> list[tuple[str, str]]:
     """What a question can be matched by, best first."""
-    ids = [question.id, *(question.model_extra or {}).get("custom_ids", [])]
+    requests = (question.model_extra or {}).get("custom_ids")  # of a batch
+    ids = [question.id, *(requests if isinstance(requests, list) else ())]
     keys = [("question", " ".join(question.question.split()))] if question.question else []
     return keys + [("id", str(name)) for name in ids if name is not None]
 
 
+def _agree(question: Question, entry: Question) -> bool:
+    """Whether the two could be the same question. A prompt may add instructions around it."""
+    a, b = ("".join((q.question or "").split()) for q in (question, entry))
+    return a in b or b in a
+
+
 def _match(question: Question, key: dict[tuple[str, str], list[Question]]) -> list[Question]:
-    for found in (key[k] for k in _keys(question) if k in key):
+    matches = [key[name] for name in _keys(question) if name in key]
+    matches = [kept for found in matches if (kept := [e for e in found if _agree(question, e)])]
+    for found in matches:
         if len({entry.gold for entry in found}) == 1:
             return found
-    for found in (key[k] for k in _keys(question) if k in key):
-        places = " and ".join(entry.where for entry in found[:2])
+    if matches:
+        places = " and ".join(entry.where for entry in matches[0][:2])
         raise InputError(f"{places}: different gold for the same question ({question.where})")
     return []
 
@@ -61,7 +70,7 @@ def with_gold(questions: Iterable[Question], rows: Iterable[Row]) -> Iterator[Qu
                 update = found[0].model_dump(exclude={"id", "paths"}, exclude_defaults=True)
                 update |= {"question": question.question} if question.question else {}
             else:
-                note(question.where, "--gold has no row with this question or its id")
+                note(question.where, "--gold has no row for this question")
             yield question.model_copy(update=update)
         for entry in (entry for entry in entries if entry.where not in used):
             note(entry.where, "this gold matches no question")

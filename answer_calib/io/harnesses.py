@@ -80,7 +80,7 @@ def harness_questions(rows: Iterable[Row], columns: Columns) -> Iterator[Questio
 # %% ../../nbs/03_files/09_harnesses.ipynb #d1dcbda5
 def is_search_row(data: Mapping[str, Any]) -> bool:
     """Whether a record was written by search-and-learn."""
-    return "problem" in data and isinstance(data.get("completions"), list)
+    return isinstance(data.get("completions"), list) and ("problem" in data or "agg_scores" in data)
 
 
 def _search_row(row: Row) -> Row:

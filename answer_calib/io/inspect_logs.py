@@ -32,7 +32,7 @@ def _read(stream: IO[bytes], name: str, form: Literal["eval", "json"]) -> "EvalL
         raise InputError(f"{name}: Inspect cannot read this as a log: {cause}") from None
 
 # %% ../../nbs/03_files/10_inspect.ipynb #1061e7e4
-def _sample_rows(sample: "EvalSample") -> Iterator[dict[str, Any]]:
+def _sample_rows(sample: "EvalSample", max_tokens: int | None) -> Iterator[dict[str, Any]]:
     asked = sample.input
     if not isinstance(asked, str):
         asked = next((message.text for message in reversed(asked) if message.role == "user"), "")
@@ -40,11 +40,12 @@ def _sample_rows(sample: "EvalSample") -> Iterator[dict[str, Any]]:
     choices, usage = sample.output.choices, sample.output.usage
     for i, choice in enumerate(choices):
         share, spare = divmod(usage.output_tokens if usage else 0, len(choices))
-        cut = choice.stop_reason in ("max_tokens", "model_length")
+        reason = None if choice.stop_reason == "unknown" else choice.stop_reason
+        full = max_tokens is not None and share >= max_tokens
         yield facts | {
             "text": choice.message.text,
             "tokens": share + (i < spare) if usage else None,
-            "finish_reason": "length" if cut else choice.stop_reason,
+            "finish_reason": reason or ("length" if full else None),
         }
     if not choices:
         yield facts | {"text": "", "tokens": None, "finish_reason": "error"}
@@ -55,6 +56,7 @@ def inspect_rows(stream: IO[bytes], name: str, form: Literal["eval", "json"]) ->
     log = _read(stream, name, form)
     if not log.samples:
         raise InputError(f"{name}: the Inspect log holds no samples (its status is {log.status!r})")
+    max_tokens = log.plan.config.max_tokens or log.eval.model_generate_config.max_tokens
     with tally() as note:
         if log.status != "success":
             note(name, f"the run's status is {log.status!r}, so samples may be missing")
@@ -62,4 +64,4 @@ def inspect_rows(stream: IO[bytes], name: str, form: Literal["eval", "json"]) ->
             where = f"{name}, sample {sample.id!r}, epoch {sample.epoch}"
             if not sample.output.choices:
                 note(where, "the model gave no output, so the path has no answer")
-            yield from (Row(where, data) for data in _sample_rows(sample))
+            yield from (Row(where, data) for data in _sample_rows(sample, max_tokens))

@@ -29,6 +29,7 @@ from answer_calib.io.columns import (
 from .groups import Groups
 from .lines import Row, parse_json, tally
 from .pool import check_path_count
+from .tables import Cells
 
 # %% ../../nbs/03_files/07_layouts.ipynb #572a9fd2
 Note = Callable[[str, str], None]
@@ -68,14 +69,13 @@ def _number(value: Any, role: str, column: str, where: str) -> float | None:
 
 # %% ../../nbs/03_files/07_layouts.ipynb #42cc1427
 def _answer(value: Any, row: Row, note: Note) -> Any:
-    if not isinstance(value, str):
+    if not isinstance(value, str) or not getattr(row.data, "decimal_comma", False):
         return value
-    value = value.strip()
-    if getattr(row.data, "decimal_comma", False) and re.fullmatch(r"-?\d+,\d+", value):
-        if not re.fullmatch(r"-?[1-9]\d{0,2},\d{3}", value):
-            note(row.where, "a comma in an answer such as 2,5 is read as a decimal point")
-            return value.replace(",", ".")
-        note(row.where, "a comma in an answer such as 1,234 is not read as a decimal point")
+    if re.fullmatch(r"-?[1-9]\d{0,2}[,.]\d{3}", value):
+        note(row.where, "an answer such as 1,234 or 1.234 is read with the point as decimal mark")
+    elif re.fullmatch(r"-?(\d+|\d{1,3}([.\s]\d{3})+),\d+", value):
+        note(row.where, "a comma in an answer such as 2,5 is read as a decimal point")
+        return re.sub(r"[.\s]", "", value).replace(",", ".")
     return value
 
 # %% ../../nbs/03_files/07_layouts.ipynb #7e7eb251
@@ -149,7 +149,9 @@ def _path(cells: dict[str, Any], row: Row, layout: Layout, note: Note) -> dict[s
     for role, value in cells.items():
         if role == "answer":
             value = _answer(value, row, note)
-        elif role != "finish_reason":
+        elif role == "finish_reason":
+            value = "length" if value in ("max_tokens", "model_length") else str(value).strip()
+        else:
             value = _number(value, role, layout.columns[role][0], row.where)
         path[role] = value
     if not layout.columns["text"] and _is_prose(path.get("answer")):
@@ -183,7 +185,7 @@ def _same(a: object, b: object) -> bool:
     return str(a).split() == str(b).split()
 
 
-def _question(rows: Sequence[tuple[Row, Layout]], position: int, note: Note) -> Question:
+def _merge(rows: Sequence[tuple[Row, Layout]], note: Note) -> dict[str, Any]:
     record: dict[str, Any] = {}
     paths, start = [], rows[0][0].where
     for row, layout in rows:
@@ -196,12 +198,24 @@ def _question(rows: Sequence[tuple[Row, Layout]], position: int, note: Note) -> 
                     f"for the same question ({start}); name the column that tells questions "
                     f"apart with --column id=NAME, or do without this one with --column {role}="
                 )
-    if not any(path.get("text") or path.get("answer") is not None for path in paths):
-        note(start, "every path of the question is blank")
-    question = parse_question({"id": position} | record | {"paths": paths}, start)
+    return record | {"paths": paths}
+
+# %% ../../nbs/03_files/07_layouts.ipynb #40494d64
+def _question(rows: Sequence[tuple[Row, Layout]], position: int, note: Note) -> Question | None:
+    record, (first, layout) = _merge(rows, note), rows[0]
+    if not any(path.get("text") or path.get("answer") is not None for path in record["paths"]):
+        if (
+            layout.columns["question"]
+            and "question" not in record
+            and isinstance(first.data, Cells)
+        ):
+            note(first.where, "has neither a question nor a path, so left out")
+            return None
+        note(first.where, "every path of the question is blank")
+    question = parse_question({"id": position} | record, first.where)
     choices, gold = question.choices or {}, question.gold or ""
     if choices and gold.isdigit() and gold not in {*choices, *choices.values()}:
-        note(start, "gold is a number, but not one of the choices; give it as a letter")
+        note(first.where, "gold is a number, but not one of the choices; give it as a letter")
     return question
 
 # %% ../../nbs/03_files/07_layouts.ipynb #20afee88
@@ -217,32 +231,31 @@ def _key(row: Row, layout: Layout) -> str:
     return " ".join(str(value).split())
 
 # %% ../../nbs/03_files/07_layouts.ipynb #b03c9d0b
-def _check_ids(groups: Groups, layout: Layout, columns: Columns) -> None:
+def _check_ids(groups: Groups, first: Row, layout: Layout, columns: Columns) -> None:
     if any(len(group) > 1 for group in groups):
         return
-    seen = set()
-    for (row,) in groups if layout.columns["question"] and "id" not in columns else ():
-        if (asked := hash(str(row.data.get(layout.columns["question"][0], row.where)))) in seen:
+    ids, questions, seen = layout.columns["id"], layout.columns["question"], set()
+    for (row,) in groups if ids and questions and "id" not in columns else ():
+        if (asked := hash(str(row.data.get(questions[0]) or row.where))) in seen:
             raise InputError(
                 f"{row.where}: the question is repeated under a new id; pass --column id= to "
-                f"group rows by question, or --column 'id={layout.columns['id'][0]}' to keep them apart"
+                f"group rows by question, or --column 'id={ids[0]}' to keep them apart"
             )
         seen.add(asked)
-    message = "%s: every question has only one path, so there is nothing to choose between"
-    logging.getLogger(__name__).warning(message, next(iter(groups))[0].where.rpartition(",")[0])
+    message = "%s: this question, like all the others, has only one path to choose from"
+    logging.getLogger(__name__).warning(message, first.where)
 
 
 def _check_answer(groups: Groups, first: Row, layout: Layout, columns: Columns) -> None:
-    found = layout.columns
-    if found["gold"] or not found["text"] or "answer" in columns or "gold" in columns:
-        return
-    for name in set(found["answer"]) & set(lone_answer(first)):
+    lone = set(layout.columns["answer"]) & set(lone_answer(first))
+    for name in lone if "answer" not in columns else ():
         answers = ([row.data.get(name) for row in group] for group in groups)
         given = ([answer for answer in group if not is_blank(answer)] for group in answers)
         if all(_same(group[0], answer) for group in given for answer in group):
+            as_gold = "answer=" if layout.columns["gold"] else f"'gold={name}'"
             raise InputError(
-                f"{first.where}: {name!r} could be the gold or each path's own answer; "
-                f"pass --column 'gold={name}' or --column 'answer={name}'"
+                f"{first.where}: {name!r} could be the gold or each path's own answer; pass "
+                f"--column {as_gold} if it is the gold, or else --column 'answer={name}'"
             )
 
 # %% ../../nbs/03_files/07_layouts.ipynb #022489cb
@@ -267,7 +280,10 @@ def table_questions(
         if gather or not layout.wide:
             groups.fill((_key(row, layout_of(row)), row) for row in rows)
         if not layout.wide:
-            _check_ids(groups, layout, columns)
             _check_answer(groups, first, layout, columns)
-        for position, group in enumerate(chain(groups, ([row] for row in rows))):
-            yield _question([(row, layout_of(row)) for row in group], position, note)
+            _check_ids(groups, first, layout, columns)
+        position = 0
+        for group in chain(groups, ([row] for row in rows)):
+            if question := _question([(row, layout_of(row)) for row in group], position, note):
+                position += 1
+                yield question

@@ -17,7 +17,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from io import BufferedReader, TextIOWrapper
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 from pydantic_core import from_json
 
@@ -38,8 +38,9 @@ def open_bytes(path: FilePath) -> Iterator[BufferedReader]:
     name = name_of(path)
     try:
         with ExitStack() as stack:
-            raw = sys.stdin.buffer if path == "-" else stack.enter_context(open(path, "rb"))
-            stream = cast(BufferedReader, raw) if hasattr(raw, "peek") else BufferedReader(raw)
+            stream: Any = sys.stdin.buffer if path == "-" else stack.enter_context(open(path, "rb"))
+            if not hasattr(stream, "peek"):
+                stream = BufferedReader(stream)
             if stream.peek(2).startswith(b"\x1f\x8b"):
                 stream = stack.enter_context(BufferedReader(gzip.GzipFile(fileobj=stream)))
             yield stream
@@ -70,8 +71,10 @@ def text_lines(stream: BufferedReader, name: str) -> Iterator[str]:
 
 def check_text(line: str, where: str) -> str:
     """Pass on a line from `text_lines`, unless it held bytes that are not UTF-8 text."""
-    if "\0" in line or (not line.isascii() and re.search("[\udc80-\udcff]", line)):
+    if not line.isascii() and re.search("[\udc80-\udcff]", line):
         raise InputError(f"{where}: this is not UTF-8 text; save the file as UTF-8")
+    if "\0" in line:
+        raise InputError(f"{where}: holds a NUL byte, so it is damaged, or is not UTF-8 text")
     return line
 
 # %% ../../nbs/03_files/02_lines.ipynb #8a1a5753

@@ -6,15 +6,16 @@
 __all__ = ['load']
 
 # %% ../../nbs/03_files/13_load.ipynb #ce082037
+import logging
 import os
 from collections.abc import Iterable, Iterator, Mapping
-from itertools import chain
+from itertools import chain, islice
 from typing import Any
 
 from ..core.errors import InputError
 from ..core.records import Question
-from .batch import batch_questions, is_batch_row
-from .columns import QUESTION_ROLES, ROLES, Columns, given_columns, named
+from .batch import batch_questions, is_batch_row, only_requests
+from .columns import QUESTION_ROLES, ROLES, Columns, given_columns, is_gold, named
 from .gold import with_gold
 from answer_calib.io.harnesses import (
     harness_questions,
@@ -41,6 +42,14 @@ def _is_pool(data: Mapping[str, Any], columns: Columns) -> bool:
     return "paths" in data and not isinstance(data, Cells) and set(columns) <= set(QUESTION_ROLES)
 
 
+def _pool(first: Row, rows: Iterable[Row], columns: Columns) -> Iterator[Question]:
+    if "gold" not in first.data and "gold" not in columns:
+        for name in [name for name in first.data if is_gold(name)][:1]:
+            message = "%s: a pool's gold is under 'gold'; if it is %r here, pass --column 'gold=%s'"
+            logging.getLogger(__name__).warning(message, first.where, name, name)
+    return pool_questions(_renamed(rows, columns) if columns else rows)
+
+# %% ../../nbs/03_files/13_load.ipynb #7b3ed767
 def _questions(
     rows: Iterator[Row], columns: Columns, requests: Source | None
 ) -> Iterator[Question]:
@@ -50,11 +59,12 @@ def _questions(
     if is_batch_row(first.data) and "paths" not in first.data:
         if columns:
             raise InputError(f"{first.where}: --column does not apply to a batch; see --gold")
-        return batch_questions(rows if requests is None else chain(read_rows(requests), rows))
+        asked = () if requests is None else only_requests(read_rows(requests))
+        return batch_questions(chain(asked, rows))
     if requests is not None:
         raise InputError(f"{first.where}: --batch-input is given, but this is not a batch's output")
     if _is_pool(first.data, columns):
-        return pool_questions(_renamed(rows, columns) if columns else rows)
+        return _pool(first, rows, columns)
     if is_harness_row(first.data):
         return harness_questions(rows, columns)
     return (search_questions if is_search_row(first.data) else table_questions)(rows, columns)
@@ -63,10 +73,9 @@ def _questions(
 def _read(source: Source, columns: Columns, requests: Source | None) -> Iterator[Question]:
     if isinstance(source, Question):
         source = [source]
-    listed = not isinstance(source, str | os.PathLike | Mapping) and isinstance(source, Iterable)
-    if listed and isinstance(source, Iterable) and not hasattr(source, "itertuples"):
+    if isinstance(source, Iterator | list | tuple):
         items = iter(source)
-        head = [item for _, item in zip(range(1), items, strict=False)]
+        head = list(islice(items, 1))
         source = chain(head, items)
         if head and isinstance(head[0], Question):
             return map(_with_id, enumerate(source))

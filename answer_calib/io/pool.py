@@ -40,15 +40,23 @@ def check_path_count(count: int, where: str) -> None:
         raise InputError(f"{where}: more than {MAX_PATHS:,} paths for one question, the limit")
 
 # %% ../../nbs/03_files/03_pool.ipynb #eec87164
+def _without_null_text(path: object) -> object:
+    return path | {"text": ""} if isinstance(path, dict) and path.get("text", "") is None else path
+
+
 def pool_questions(rows: Iterable[Row]) -> Iterator[Question]:
     """Validate records in the pool format, and give ids to those without."""
     for position, (where, data) in enumerate(rows):
         record = dict(data)
         _check_version(record.pop("format_version", None), where)
-        if isinstance(record.get("paths"), list | tuple):
-            check_path_count(len(record["paths"]), where)
-        if record.get("single_paths", {}) is None:
-            del record["single_paths"]
+        if isinstance(paths := record.get("paths"), list | tuple):
+            check_path_count(len(paths), where)
+            record["paths"] = [_without_null_text(path) for path in paths]
+        for key in ("choices", "single_paths"):  # Parquet gives every row the keys of all rows
+            if isinstance(value := record.get(key), dict):
+                record[key] = {k: _without_null_text(v) for k, v in value.items() if v is not None}
+            elif value is None:
+                record.pop(key, None)
         if record.get("id") is None:
             record["id"] = position
         yield parse_question(record, where)

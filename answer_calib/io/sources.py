@@ -44,9 +44,8 @@ def _document_rows(lines: Iterable[str], name: str) -> Iterator[Row]:
 def _json_rows(head: Sequence[str], rest: Iterator[str], name: str, suffix: str) -> Iterator[Row]:
     """`head` holds the lines up to the first that is not blank."""
     start = head[-1].strip()
-    if start == "{" or (start.startswith("[") and suffix != ".jsonl") or start[:2] in ("[", "[{"):
-        rows = _document_rows(chain(head, rest), name)
-    elif suffix == ".json" and not start.endswith("}"):
+    array = start.startswith("[") and (suffix != ".jsonl" or start[:2] in ("[", "[{"))
+    if array or start == "{" or (suffix == ".json" and not start.endswith("}")):
         rows = _document_rows(chain(head, rest), name)
     else:
         is_pool = "paths" in next(json_rows(head, name, allow_nan=True)).data

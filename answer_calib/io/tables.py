@@ -12,7 +12,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from decimal import Decimal
 from io import BufferedReader, BytesIO
-from itertools import chain, islice
+from itertools import chain, islice, repeat
 from typing import Any, NamedTuple
 
 from ..core.errors import InputError, require
@@ -59,7 +59,7 @@ def _find_header(head: Sequence[str], wanted: Sequence[str]) -> tuple[str, int]:
         reader = csv.reader(head, delimiter=delimiter, skipinitialspace=True)
         rows, start = [], 1
         for cells in reader:
-            if any(cell.strip() for cell in cells):
+            if any(cell.strip().strip(",;|") for cell in cells):
                 rows.append((start, [cell.strip() for cell in cells]))
             start = reader.line_num + 1
         for (line, cells), (_, below) in zip(rows, rows[1:] + rows[-1:], strict=True):
@@ -84,6 +84,9 @@ def unique_names(header: Iterable[object]) -> list[str]:
     return names
 
 # %% ../../nbs/03_files/05_tables.ipynb #a09866d6
+_SPREADSHEET_ERRORS = {"#NAME?", "#VALUE!", "#DIV/0!", "#REF!", "#NUM!", "#ERROR!"}
+
+
 class Cells(dict[str, Any]):
     """A row of a CSV file, in which lists and numbers can only be spelt as text."""
 
@@ -96,7 +99,7 @@ def _cells(names: Sequence[str], cells: Sequence[str], delimiter: str, where: st
             f"{where}: {len(cells)} cells under a header of {len(names)}; "
             f"a cell that holds {delimiter!r} needs quotes around it"
         )
-    row = Cells(zip(names, chain(cells, [""] * len(names)), strict=False))
+    row = Cells(zip(names, chain(map(str.strip, cells), repeat("")), strict=False))
     row.decimal_comma = delimiter == ";"
     return row
 
@@ -129,6 +132,8 @@ def csv_rows(lines: Iterator[str], name: str, wanted: Sequence[str] = ()) -> Ite
                 if len(cells) < len(names):
                     ragged = True
                     note(where, "fewer cells than the header; the rest are taken as blank")
+                if not _SPREADSHEET_ERRORS.isdisjoint(cells):
+                    note(where, "a spreadsheet has replaced a cell by an error such as #NAME?")
                 count += 1
                 yield Row(where, _cells(names, cells, delimiter, where))
     if not count:

@@ -1,0 +1,324 @@
+"""Wide and long tables, in every container and as people save them."""
+
+import csv
+import gzip
+import io
+import json
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from answer_calib.core.errors import InputError
+from answer_calib.core.records import Question
+from answer_calib.io.load import load
+
+EGGS, SUM = 'Zoé has 9 eggs, at "2" each; how much?', "3 + 4?"
+WIDE = [
+    ["id", "Question", "Correct Answer", "CoT_0", "Steps_0", "CoT_1", "Steps_1"],
+    ["007", EGGS, "18", "9 * 2 = 18.\nSo 18.", "2", "It is 26.", "1"],
+    ["NA", SUM, "7", "It is 7.", "1", "None", "1"],
+]
+LONG = [
+    ["question_id", "problem", "ground_truth", "sample", "response"],
+    ["007", EGGS, "18", "0", "9 * 2 = 18.\nSo 18."],
+    ["NA", SUM, "7", "0", "It is 7."],
+    ["007", EGGS, "18.0", "1", "It is 26."],
+    ["NA", "", "", "1", "None"],
+]
+EXPECTED = [
+    ("007", EGGS, "18", ["9 * 2 = 18.\nSo 18.", "It is 26."]),
+    ("NA", SUM, "7", ["It is 7.", "None"]),
+]
+forms = pytest.mark.parametrize("table", [WIDE, LONG], ids=["wide", "long"])
+
+
+def as_csv(table, **dialect):
+    text = io.StringIO()
+    csv.writer(text, **{"lineterminator": "\n"} | dialect).writerows(table)
+    return text.getvalue()
+
+
+def records(table):
+    return [dict(zip(table[0], row, strict=True)) for row in table[1:]]
+
+
+def summary(questions):
+    return [(q.id, q.question, q.gold, [path.text for path in q.paths]) for q in questions]
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(data, name="table.csv", **options):
+        (tmp_path / name).write_bytes(data.encode() if isinstance(data, str) else data)
+        return list(load(tmp_path / name, **options))
+
+    return read
+
+
+SAVED = {
+    "clean": as_csv,
+    "byte-order mark": lambda t: "\ufeff" + as_csv(t),
+    "CRLF": lambda t: as_csv(t).replace("\n", "\r\n"),
+    "CR": lambda t: as_csv(t).replace("\n", "\r"),
+    "semicolons": lambda t: as_csv(t, delimiter=";"),
+    "tabs": lambda t: as_csv(t, delimiter="\t"),
+    "all quoted": lambda t: as_csv(t, quoting=csv.QUOTE_ALL),
+    "upper case": lambda t: as_csv([[name.upper().replace("_", " ") for name in t[0]], *t[1:]]),
+    "spaces": lambda t: as_csv([[f" {cell} " for cell in row] for row in t]),
+    "blank rows": lambda t: as_csv([[], t[0], [""] * 5, *t[1:], [], [" "]]),
+    "blank columns": lambda t: as_csv([["", *row, "", ""] for row in t]),
+    "reversed columns": lambda t: as_csv([row[::-1] for row in t]),
+    "no last line ending": lambda t: as_csv(t).rstrip(),
+    "gzip": lambda t: gzip.compress(as_csv(t).encode()),
+}
+
+
+@forms
+@pytest.mark.parametrize("how", SAVED)
+def test_saved_differently_reads_the_same(read, table, how, caplog):
+    assert summary(read(SAVED[how](table))) == EXPECTED
+    assert not caplog.records
+
+
+@forms
+@pytest.mark.parametrize("delimiter", ",;\t")
+@pytest.mark.parametrize("title", ["Results", "[draft] Answers, second try", "sep=;", "a,b,,,,,"])
+def test_a_title_is_reported_and_left_out(read, table, delimiter, title, caplog):
+    assert summary(read(f"{title}\n\n{as_csv(table, delimiter=delimiter)}")) == EXPECTED
+    assert "line 1: above the header" in caplog.text
+
+
+@forms
+@pytest.mark.parametrize(
+    ("more", "warning"),
+    [
+        (lambda t: as_csv(t[:1]), "repeats the header"),
+        (lambda t: "Total,,25" + "," * (len(t[0]) - 3) + "\n", "neither a question nor a path"),
+        (lambda t: "q3,What", "cut short"),
+        (lambda t: 'q3,Why?,1,"Because\nof', "cut short"),
+    ],
+)
+def test_a_row_that_is_left_out_is_reported(read, table, more, warning, caplog):
+    assert summary(read(as_csv(table) + more(table))) == EXPECTED
+    assert warning in caplog.text
+
+
+@forms
+def test_every_container_reads_the_same(read, table, monkeypatch):
+    pytest.importorskip("pyarrow")
+    frame = pd.DataFrame(records(table))
+    files = {
+        "a.jsonl": "".join(json.dumps(row) + "\n" for row in records(table)).encode(),
+        "a.json": json.dumps(records(table)).encode(),
+        "b.json": json.dumps(records(table), indent=2).encode(),
+        "a.parquet": frame.to_parquet(),
+        "a.tsv": as_csv(table, delimiter="\t").encode(),
+    }
+    for name, data in files.items():
+        assert summary(read(data, name)) == EXPECTED, name
+        monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(data)))
+        assert summary(load("-")) == EXPECTED, name
+    indexed = frame.set_index(table[0][0])
+    for source in (frame, frame.convert_dtypes(), indexed, records(table), iter(records(table))):
+        assert summary(load(source)) == EXPECTED
+
+
+cell_text = st.text(st.sampled_from("a1é😀 \n\t,;|\"'[{=\u2028"), min_size=1).map("x{}x".format)
+
+
+@settings(max_examples=40)
+@given(st.lists(st.lists(cell_text, min_size=3, max_size=3), min_size=1), st.sampled_from(",;\t|"))
+def test_any_text_survives_csv(tmp_path_factory, rows, delimiter):
+    file = tmp_path_factory.mktemp("any") / "table.csv"
+    file.write_bytes(
+        as_csv([["question", "path 1", "path 2"], *rows], delimiter=delimiter).encode()
+    )
+    assert [[q.question, *(path.text for path in q.paths)] for q in load(file)] == rows
+
+
+@pytest.mark.parametrize("gold", [18, 18.0, "18", " 18 ", np.int64(18), "So 18.\n#### 18", ["18"]])
+def test_gold_however_it_is_typed(gold):
+    assert next(load([{"gold": gold, "responses": ["1", "2"]}])).gold == "18"
+
+
+def test_lists_in_cells(read):
+    pytest.importorskip("pyarrow")
+    frame = pd.DataFrame({"answer": [18], "responses": [["It's 18", "26"]], "scores": [[1, 0.5]]})
+    arrays = pd.read_parquet(io.BytesIO(frame.to_parquet()))
+    for (question,) in (read(frame.to_csv()), read(frame.to_parquet(), "a.parquet"), load(arrays)):
+        assert [(path.text, path.score) for path in question.paths] == [("It's 18", 1), ("26", 0.5)]
+        assert question.gold == "18"
+    with pytest.raises(InputError, match="write it as JSON"):
+        read(arrays.to_csv())
+
+
+def test_a_pool_saved_as_parquet(read):
+    pytest.importorskip("pyarrow")
+    pool = [
+        {"paths": [{"text": "A", "verified": 1, "checks": 3}], "choices": {"A": "x", "B": "y"}},
+        {"paths": [{"answer": "C"}], "choices": {"C": "z"}},
+    ]
+    found = read(pd.DataFrame(pool).to_parquet(), "pool.parquet")
+    assert [q.model_dump() for q in found] == [q.model_dump() for q in load(pool)]
+
+
+def test_numbered_columns_line_up_by_number(read):
+    header = "Path 10,Path 2,Path 1,path_2_score,Verified 1,Verified 10,Checks,Score,Output\n"
+    (question,) = read(header + "c,b,a,50%,1,2.0,3,99,b\n")
+    found = [(path.text, path.score, path.verified, path.checks) for path in question.paths]
+    assert found == [("a", None, 1, 3), ("b", 0.5, None, 3), ("c", None, 2, 3)]
+
+
+@pytest.mark.parametrize("header", ["path,path,path", "response,response_2,response_3"])
+def test_a_first_column_without_a_number_is_a_path_too(read, header):
+    assert summary(read(f"{header}\n1,2,3\n")) == [(0, None, None, ["1", "2", "3"])]
+
+
+def test_blank_paths(read, caplog):
+    found = read("question,cot1,cot2,cot3\nA?,a,,c\nB?,a,,\nC?,,,\nD?,a\n")
+    assert [texts for *_, texts in summary(found)] == [["a", "", "c"], ["a"], [], ["a"]]
+    assert "line 4: every path of the question is blank" in caplog.text
+    assert "line 5: fewer cells" in caplog.text
+
+
+def test_json_rows_need_not_have_the_same_keys():
+    rows = [{"cot_0": "a"}, {"cot_0": "a", "cot_1": "b", "gold": 1}]
+    assert summary(load(rows)) == [(0, None, None, ["a"]), (1, None, "1", ["a", "b"])]
+
+
+def test_numbers_from_a_spreadsheet_with_decimal_commas(read, caplog):
+    rows = "a;2,5;x;0,25;1.204\na;2,5;y;n/a;\nb;1.234,5;#NAME?;1;7\nc;1,234;z;0;7\n"
+    a, b, c = read("id;gold;text;score;tokens\n" + rows)
+    assert [(path.score, path.tokens) for path in a.paths] == [(0.25, 1204), (None, None)]
+    assert (a.gold, b.gold, c.gold) == ("2.5", "1234.5", "1,234")
+    for warning in (
+        "line 2 and 2 more: a comma",
+        "line 5: an answer such",
+        "line 4: a spreadsheet",
+    ):
+        assert warning in caplog.text
+    assert read('gold,cot1,cot2\n"2,5",a,b\n')[0].gold == "2,5"
+
+
+def test_an_answer_that_varies_is_the_paths_own(read):
+    (question,) = read("id,response,answer\n1,So 18.,18\n1,So 26.,26\n")
+    assert (question.gold, [path.answer for path in question.paths]) == (None, ["18", "26"])
+    (question,) = read("id,gold,answer\n1,18,The answer is 18.\n1,18,007\n")
+    assert [(p.text, p.answer) for p in question.paths] == [
+        ("The answer is 18.", None),
+        ("", "007"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("table", "hint", "columns"),
+    [
+        ("id,text,answer\n1,a,5\n1,b,5\n", "--column 'gold=answer'", {"gold": "answer"}),
+        ("id,text,answer,gold\n1,a,5,5\n1,b,5,5\n", "--column answer= ", {"answer": ""}),
+        ("id,gold,text,output\n1,5,a,x\n1,5,b,x\n", "--column 'text=text'", {"text": "text"}),
+        ("gold,cot1,cot2,output1,output2\n5,a,b,x,x\n", "--column 'text=cot*'", {"text": "cot*"}),
+        ("gold,target,cot1,cot2\n5,6,a,b\n", "--column 'gold=gold'", {"gold": "gold"}),
+        ("gold,Try 1,Try 2\n5,a,b\n", "--column text=NAME", {"text": "try"}),
+        ("gold,gpt,llama\n5,a,b\n", "--column text=NAME", {"text": ["GPT", "llama"]}),
+        ("id,gold,sample,said\n1,5,0,a\n1,5,1,b\n", "--column text=NAME", {"text": "said"}),
+        ("item,gold,text\n1,5,a\n1,5,b\n", "--column id=NAME", {"id": "item"}),
+        ("id,question,gold,text\n1,Q,5,a\n2,Q,5,b\n", "--column id= ", {"id": ""}),
+        ("id,gold,text,score\n1,5,a,7\n1,5,b,9\n", "--column score=", {"score": ""}),
+    ],
+)
+def test_an_unclear_table_names_the_option_that_settles_it(read, table, hint, columns):
+    with pytest.raises(InputError) as error:
+        read(table)
+    assert hint in str(error.value)
+    (question,) = read(table, columns=columns)
+    assert question.gold == "5"
+    assert [(path.text, path.answer) for path in question.paths] == [("a", None), ("b", None)]
+
+
+@pytest.mark.parametrize(
+    ("data", "name", "cause"),
+    [
+        ("id,text\n1,a\n1,b, c\n", "a.csv", "line 3: 3 cells under a header of 2"),
+        ('id,text\n1,"a\n1,b\n', "a.csv", "line 2: not valid CSV"),
+        ('id,text\n1,"say "a" now"\n', "a.csv", "line 2: not valid CSV"),
+        ("id,text\n1,a\n,b\n", "a.csv", "line 3: 'id' is blank"),
+        ("id,gold,text\n1,5,a\n1,6,b\n", "a.csv", "line 3: the gold is '6', but it is '5'"),
+        ("id,text\n1,a\n1,café\n".encode("cp1252"), "a.csv", "line 3: this is not UTF-8"),
+        ("id,text\n1,a\n".encode("utf-16"), "a.csv", "line 1: this is not UTF-8"),
+        ("id,text\n", "a.csv", "no whole row"),
+        (",,\n", "a.csv", "empty"),
+        ("id,text\n" + "1,a\n" * 10_001, "a.csv", "line 10002: more than 10,000 paths"),
+        ('{"responses": ["a", "b"], "scores": [1]}', "a.jsonl", "has 1 values for 2 paths"),
+        ('{"id": 1, "text": "a"}\n{"id": 1}\n', "a.jsonl", "line 2: there is no 'paths'"),
+        ("[]", "a.json", "empty"),
+        ("[{}]", "a.json", "no questions"),
+        ('[{"paths": ["a"]}, 3]', "a.json", "item 1: expected a JSON object"),
+        ('[\n{"paths": ["a"]},\n]', "a.json", "trailing comma at line 3"),
+        (b"PAR1 and no more", "a.parquet", "(damaged|'parquet' extra)"),
+        (b"PK\x03\x04", "a.xlsx", "save the sheet as CSV"),
+    ],
+    ids=lambda value: repr(value)[:30],
+)
+def test_a_broken_table_names_the_cause(read, data, name, cause):
+    with pytest.raises(InputError, match=cause):
+        read(data, name)
+
+
+def test_mistaken_options_and_sources(read):
+    with pytest.raises(InputError, match="'golden' is not a role"):
+        read(as_csv(WIDE), columns={"golden": "id"})
+    with pytest.raises(InputError, match="gold=Key matches no column; the columns are 'id'"):
+        read(as_csv(WIDE), columns={"gold": "Key"})
+    with pytest.raises(InputError, match="not a batch's output"):
+        read(as_csv(WIDE), batch_input=[])
+    for source, cause in [
+        (["18"], "expected a dict"),
+        (7, "expected a file"),
+        ([], "no questions"),
+    ]:
+        with pytest.raises(InputError, match=cause):
+            list(load(source))
+
+
+def test_choices(read, caplog):
+    for choices in (["x", "y"], {"label": ["A", "B"], "text": ["x", "y"]}, "['x', 'y']"):
+        question = next(load([{"options": choices, "responses": ["A"]}]))
+        assert question.choices == {"A": "x", "B": "y"}
+    (question,) = read("Opt a,Opt b,gold,cot1,cot2\nx,y,1,A,B\n", columns={"choices": "Opt *"})
+    assert question.choices == {"A": "x", "B": "y"}
+    assert "gold is a number, but not one of the choices" in caplog.text
+
+
+def test_questions_pass_through_and_records_are_not_changed():
+    record = {"paths": ["a"], "format_version": 1}
+    assert summary(load([record])) == summary(load(iter([Question(paths=["a"])])))
+    assert record == {"paths": ["a"], "format_version": 1}
+
+
+def test_gold_from_another_file(caplog):
+    pool = [{"id": i, "question": text, "paths": ["1"]} for i, text in enumerate("ABC")]
+    key = [{"id": 1, "question": "A", "answer": 5}, {"id": 7, "question": "Z", "answer": 6}]
+    assert [q.gold for q in load(pool[::2], gold=key)] == ["5", None]
+    assert "record 1: --gold has no row" in caplog.text
+    assert "record 1: this gold matches no question" in caplog.text
+    assert [q.gold for q in load(pool, gold=key)] == ["5", None, None]
+    with pytest.raises(InputError, match="different gold"):
+        list(load(pool, gold=[{"id": 0, "gold": 1}, {"id": "0", "gold": 2}]))
+    with pytest.raises(InputError, match="--gold needs a column"):
+        list(load(pool, gold=[{"gold": 1}]))
+
+
+def test_the_flags_reach_the_reader(cli, tmp_path):
+    file = tmp_path / "table.csv"
+    file.write_text("Item;gpt;llama;qwen\n007;It is 26.;It is 18.;So 18.\n")
+    unclear = cli("calibrate", file)
+    assert (unclear.code, unclear.out) == (2, "")
+    assert "--column text=NAME" in unclear.err
+    flags = ["id=Item", "text=gpt", "text=llama", "text=qwen"]
+    result = cli("calibrate", file, *(f"--column={flag}" for flag in flags))
+    assert json.loads(result.out).items() >= {"id": "007", "answer": "18", "path": 1}.items()
+    assert "ROLE=NAME" in cli("calibrate", file, "--column", "gpt").err
