@@ -53,13 +53,13 @@ def saying(rewrite):
     return respond
 
 
-def at_first(fault, times=2):
-    """A server that has `fault` the first few times that it sees each request."""
+def at_first(fault):
+    """A server that has `fault` the first time that it sees each request."""
     seen = {}
 
     def respond(body):
         tries = seen.setdefault(json.dumps(body), itertools.count())
-        return fault if next(tries) < times else completion(body)
+        return fault if next(tries) == 0 else completion(body)
 
     return respond
 
@@ -136,6 +136,16 @@ def test_one_null_choice_among_many_is_asked_for_again(against):
     assert essence(against(respond, 1)) == essence(against(completion, 1, "faultless"))
 
 
+def test_a_seed_that_always_gives_nothing_is_replaced(against):
+    cursed = []
+
+    def respond(body):
+        cursed[:] = cursed or [body["seed"]]
+        return only("") if body["seed"] in cursed else completion(body)
+
+    assert len(against(respond, 1, concurrency=1)[0].paths) == 10
+
+
 def test_a_prompt_that_is_too_long_costs_only_its_question(against, tmp_path):
     too_long = refusing(
         lambda body: "has 2 figs" in body["messages"][-1]["content"],
@@ -191,7 +201,7 @@ def test_the_key_reaches_no_file_and_no_log(against, tmp_path, caplog):
 
 def test_identical_paths_bring_a_warning(against, caplog):
     against(completion, name="varied")
-    assert "identical" not in caplog.text
+    assert "nearly all identical" not in caplog.text
     against(lambda body: completion(body | {"seed": 0}, most=1))
     assert "nearly all identical" in caplog.text and "do_sample" in caplog.text
 

@@ -14,6 +14,7 @@ from contextlib import closing
 import pytest
 from fake_server import completion, serving, sums
 
+from answer_calib.commands.notebooks import execute
 from answer_calib.commands.run import run
 from answer_calib.core.answers.standard import StandardProtocol
 from answer_calib.core.calibrators import Unified
@@ -196,6 +197,36 @@ def test_the_call_cap_is_never_passed_and_nothing_is_wasted(go, server, cap):
     assert len(first.questions) == cap // 17
     rest = go(policy="full")
     assert (rest.usage.calls, len(rest.questions)) == (51 - cap, 3)
+
+
+def test_an_unfinished_run_replaces_only_a_pool_that_it_covers(go, out):
+    go(max_calls=17, policy="full")
+    go(max_calls=17, policy="full")
+    assert len(list(read_pool(out))) == 2
+    before = out.read_bytes()
+    go(max_calls=11, policy="vote", temperature=1.0)
+    assert out.read_bytes() == before
+    assert len(list(read_pool(out.with_name("partial-pool.jsonl")))) == 1
+
+
+@pytest.mark.parametrize(
+    ("more", "message"),
+    [({"choices": ["x", "y"], "gold": "F"}, "none of the"), ({"note": object()}, "JSON")],
+)
+def test_a_question_that_would_fail_later_fails_before_any_call(server, out, more, message):
+    with pytest.raises(InputError, match=message):
+        run([{"question": "Which?"} | more], model="m", base_url=server.url, out=out)
+    assert not server.bodies
+
+
+def test_the_backbone_notebook_ends_in_a_table_and_a_figure(command, server, out, tmp_path):
+    report = tmp_path / "report.ipynb"
+    execute("backbone", report, dataset=command[1], backbone="m", base_url=server.url, out=out)
+    cells = json.loads(report.read_text(encoding="utf-8"))["cells"]
+    shown = [output.get("data", {}) for cell in cells for output in cell.get("outputs", [])]
+    table = next("".join(data["text/plain"]) for data in shown if "text/html" in data)
+    assert all(method in table for method in ("cot", "self-verification", "unified"))
+    assert any("image/png" in data for data in shown) and len(list(read_pool(out))) == 6
 
 
 def test_the_token_cap_stops_cleanly_even_with_no_usage(command, cli, server, out):

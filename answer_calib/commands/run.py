@@ -7,6 +7,7 @@ __all__ = ['Run', 'run']
 
 # %% ../../nbs/08_interface/21_run.ipynb #7087a929
 import logging
+import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
@@ -18,11 +19,13 @@ from tqdm import tqdm
 
 from .run_inputs import Models, dataset_name, prompt_from, questions_from
 from .run_notes import provenance, warn_about
+from ..core.answers.standard import StandardProtocol
+from ..core.ballot import grade
 from ..core.calibrators import DEFAULT_ALPHA
 from ..core.errors import InputError
 from ..core.records import Question
 from ..io.datasets import sample
-from ..io.pool import write_pool
+from ..io.pool import pool_line, read_pool, write_pool
 from ..io.sources import Source
 from ..llm.batch import BatchFile, store_results, write_requests
 from ..llm.forecast import Forecast, forecast, resume
@@ -53,7 +56,9 @@ class Run:
 def _run_live(
     scheduler: Scheduler[Question], asked: Sequence[Question], plan: Plan, usage: Usage
 ) -> None:
-    with tqdm(total=len(asked), unit="question", disable=None, miniters=0, leave=False) as bar:
+    wait = 0.1 if sys.stderr.isatty() else 30  # a log or a notebook gets a line now and then
+    timing = {"delay": wait, "mininterval": wait, "maxinterval": inf, "miniters": 0, "smoothing": 0}
+    with tqdm(total=len(asked), unit="question", leave=False, **timing) as bar:
 
         def show() -> None:
             bar.set_postfix_str(str(usage), refresh=False)
@@ -95,6 +100,13 @@ def _check_counts(**counts: int | None) -> None:
     for name, count in counts.items():
         if count is not None and count < 1:
             raise InputError(f"--{name.replace('_', '-')} must be at least 1, not {count}")
+
+
+def _check_questions(asked: Sequence[Question]) -> None:
+    for question in asked:
+        pool_line(question)
+        if question.gold is not None:
+            grade(question, StandardProtocol())
 
 
 def _check_output(out: Path, questions: Source, batch: str | Path | None) -> None:
@@ -154,7 +166,7 @@ def run(
     _check_counts(max_calls=max_calls, max_total_tokens=max_total_tokens)
     _check_output(out := Path(out), questions, batch)
     dataset, every = dataset_name(questions), questions_from(questions, source)
-    asked = sample(every, limit, seed)
+    _check_questions(asked := sample(every, limit, seed))
     extras = [name.strip() for name in (also.split(",") if isinstance(also, str) else also) if name]
     chosen = prompt_from(prompt, examples, shots, dataset, source)
     plan = Plan(chosen, paths, temperature, max_tokens, seed, policy, alpha, extras)
@@ -180,10 +192,20 @@ def run(
     return result
 
 # %% ../../nbs/08_interface/21_run.ipynb #a21bedc4
+def _would_lose(out: Path, pool: Sequence[Question]) -> bool:
+    try:
+        return out.exists() and not {q.id for q in read_pool(out)} <= {q.id for q in pool}
+    except InputError:
+        return True
+
+
 def _keep(done: Mapping[int, Question], facts: dict[str, Any], out: Path, result: Run) -> None:
     facts = facts | ({"dropped": sorted(result.usage.dropped)} if result.usage.dropped else {})
     result.questions = [done[i].model_copy(update={"provenance": facts}) for i in sorted(done)]
     if done:
+        if len(done) < result.asked and _would_lose(out, result.questions):
+            _log.warning(f"{out} is left as it was, because this run is not finished")
+            out = out.with_name(f"partial-{out.name}")
         write_pool(result.questions, out)
         warn_about(result.questions, facts)
     if done or result.usage.calls:

@@ -16,7 +16,7 @@ from typing import Any
 from ..core.errors import InputError
 from ..core.records import Question, parse_question
 from .columns import QUESTION_ROLES, find_column, listing, lone_answer
-from .layouts import Note, question_facts
+from .layouts import Note, is_blank, question_facts
 from .lines import Row, tally
 from .sources import Source, read_rows
 
@@ -31,7 +31,7 @@ def _question(row: Row, position: int, note: Note) -> Question:
         raise InputError(f"{row.where}: there is no 'question' among {listing(row.data)}")
     used = _MADE.union(*columns.values())
     others = {
-        name: value for name, value in row.data.items() if name not in used and value == value
+        name: value for name, value in row.data.items() if name not in used and not is_blank(value)
     }
     facts = {"id": position} | question_facts(row, columns, note)
     if "question" not in facts:

@@ -132,7 +132,7 @@ class Endpoint:
             for _ in range(2):
                 with suppress(_Unusable):
                     return self._complete(requests)
-            return self._complete(requests)
+            return self._complete([replace(request, seed=~request.seed) for request in requests])
         except (CallFailed, InputError) as error:
             message = str(error).replace(self._key, "[key]") if self._key else str(error)
             raise type(error)(message[:400]) from None

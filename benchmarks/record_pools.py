@@ -1,0 +1,57 @@
+"""Record the two pools that ship in answer_calib/data, with SmolLM2-360M-Instruct on a server.
+
+    python benchmarks/record_pools.py --base-url URL --served-by TEXT --revision COMMIT
+
+Both come from `run`, and rerunning resumes. No path, count or question is changed or left out. The
+provenance gains the server and the weights' revision, which `run` cannot know. MultiArith is not
+this project's to publish, so its pool keeps the paths and counts by id, without the questions, the
+gold or the checks' texts.
+"""
+
+import argparse
+import logging
+from pathlib import Path
+
+from answer_calib import Question, run, write_pool
+
+DATA = Path(__file__).parents[1] / "answer_calib" / "data"
+SETTINGS = {
+    "model": "HuggingFaceTB/SmolLM2-360M-Instruct",
+    "shots": 3,
+    "max_tokens": 128,
+    "policy": "full",
+    "concurrency": 12,
+}
+LIMITS = {"demo": None, "multiarith": 40}
+
+
+def shipped(question, name, notes):
+    kept = question.model_copy(update={"provenance": question.provenance | notes})
+    if name == "demo":
+        return kept
+    return Question(
+        id=kept.id, paths=kept.paths, single_paths=kept.single_paths, provenance=kept.provenance
+    )
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--base-url", required=True)
+    parser.add_argument("--served-by", required=True, help="the server and weights, in words")
+    parser.add_argument("--revision", required=True, help="the hub commit of the weights")
+    parser.add_argument("--work", type=Path, default=Path("out"), help="where replies are stored")
+    parser.add_argument("--only", choices=LIMITS)
+    args = parser.parse_args()
+    logging.getLogger("answer_calib").addHandler(logging.StreamHandler())
+    logging.getLogger("answer_calib").setLevel(logging.INFO)
+    notes = {"served_by": args.served_by, "revision": args.revision}
+    for name in [args.only] if args.only else LIMITS:
+        file = f"{name}.jsonl.gz"
+        made = run(
+            name, base_url=args.base_url, limit=LIMITS[name], out=args.work / file, **SETTINGS
+        )
+        write_pool([shipped(q, name, notes) for q in made.questions], DATA / file)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,122 @@
+"""Generation and verification with SmolLM2-135M-Instruct, in process and through a real server."""
+
+import os
+import socket
+import subprocess
+import sys
+import time
+from dataclasses import replace
+from pathlib import Path
+
+import httpx2
+import pytest
+
+from answer_calib.commands.run import run
+from answer_calib.core.answers.standard import StandardProtocol
+from answer_calib.core.errors import InputError
+from answer_calib.io.pool import read_pool
+from answer_calib.llm.calls import CallFailed, Request
+from answer_calib.llm.local import LocalModel
+
+pytest.importorskip("transformers")
+
+MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+FIGS = [{"question": "Ann has 3 figs and buys 4 more. How many figs does she have?", "gold": 7}]
+SMALL = {"model": MODEL, "paths": 3, "shots": 1, "max_tokens": 48, "policy": "full"}
+
+
+@pytest.fixture(scope="module")
+def served(tmp_path_factory):
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    program, log = (
+        Path(sys.executable).with_name("transformers"),
+        tmp_path_factory.mktemp("serve") / "log",
+    )
+    options = f"serve {MODEL} --host 127.0.0.1 --port {port} --device cpu --dtype float32"
+    environment = os.environ | {"OMP_NUM_THREADS": "1"}
+    with log.open("w") as stream:
+        process = subprocess.Popen(
+            [program, *options.split()], stdout=stream, stderr=stream, env=environment
+        )
+    try:
+        deadline = time.monotonic() + 300
+        while not is_up(f"http://127.0.0.1:{port}/health"):
+            assert process.poll() is None and time.monotonic() < deadline, log.read_text()
+            time.sleep(0.5)
+        yield f"http://127.0.0.1:{port}/v1"
+    finally:
+        process.kill()
+        process.wait()
+
+
+def is_up(url):
+    try:
+        return httpx2.get(url).is_success
+    except httpx2.TransportError:
+        return False
+
+
+def assert_generated_and_verified(out):
+    [question] = read_pool(out)
+    ballot = StandardProtocol().read(question)
+    assert len(question.paths) == 3 and len({path.text for path in question.paths}) > 1
+    assert all(0 < path.tokens <= 48 for path in [*question.paths, question.single_paths["cot"]])
+    assert ballot.votes and [v["answer"] for v in question.verification] == list(ballot.votes)
+    for verdict in question.verification:
+        assert [check["expected"] for check in verdict["checks"]] == ["3", "4"]
+        assert all(verdict["answer"] in c["prompt"] and c["reply"] for c in verdict["checks"])
+        path = question.paths[ballot.answers.index(verdict["answer"])]
+        assert path.verified == sum(check["passed"] is True for check in verdict["checks"])
+    assert any(path.checks for path in question.paths)
+
+
+def test_in_process(tmp_path):
+    out = tmp_path / "pool.jsonl"
+    run(FIGS, out=out, **SMALL)
+    assert_generated_and_verified(out)
+    assert run(FIGS, out=out, **SMALL).usage.calls == 0
+
+
+def test_through_a_real_server(served, tmp_path, monkeypatch):
+    monkeypatch.delenv("OPENAI_API_KEY", raising=False)
+    out, sampling = tmp_path / "pool.jsonl", {"generation_config": '{"do_sample": true}'}
+    run(FIGS, out=out, base_url=served, extra_body=sampling, concurrency=1, **SMALL)
+    assert_generated_and_verified(out)
+
+
+def test_the_real_server_ignores_the_temperature_unless_told(served, tmp_path, caplog):
+    options = SMALL | {"paths": 2, "max_tokens": 6, "policy": "vote", "prompt": "zero_shot"}
+    run(FIGS, out=tmp_path / "pool.jsonl", base_url=served, concurrency=1, **options)
+    assert "nearly all identical" in caplog.text
+
+
+@pytest.fixture(scope="module")
+def local():
+    return LocalModel(MODEL)
+
+
+def test_a_sample_does_not_depend_on_its_batch(local):
+    story = Request(("Tell a story.",), temperature=1.0, max_tokens=8)
+    longer = Request(("Name the capital of France, and say why it is well known.",), max_tokens=8)
+    first, second, greedy = local.complete([story, replace(story, sample=1), longer])
+    assert local.complete([replace(story, sample=1)]) == [second] != [first]
+    assert "France" in greedy.text and (greedy.tokens, greedy.finish_reason) == (8, "length")
+
+
+def test_generation_ends_at_a_stop_string(local):
+    [reply] = local.complete([Request(("What is the capital of France?",), 0, 40, (" of",))])
+    assert reply.text.endswith(" of") and reply.finish_reason == "stop"
+
+
+def test_a_prompt_that_is_too_long_fails_alone(local):
+    short, long = Request(("Hello",)), Request(("word " * 9000,))
+    assert (local.select([short, long]), local.select([long, short])) == ([short], [long])
+    with pytest.raises(CallFailed, match="too long"):
+        local.complete([long])
+
+
+def test_a_folder_with_no_model_is_one_message(tmp_path):
+    with pytest.raises(InputError, match="cannot load"):
+        run(FIGS, model=str(tmp_path), out=tmp_path / "pool.jsonl")
