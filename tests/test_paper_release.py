@@ -20,7 +20,6 @@ SCORES = scores_file(*SETTING, "cot")
 
 def row(number, **changes):
     made = {
-        "id": f"chal-{number}",
         "query": f"A tray holds {number} crêpes. How many are on 3 trays?",
         "answer": 3.0 * number,
         "rationale_example": "Multiply by 3.",
@@ -104,9 +103,10 @@ M_KEY = "pred_chains_sv_num-acc-steps"
         (packed(row(1), row(2, query=None)), "line 2: the field 'query' is missing"),
         (packed(row(1), row(2, **{M_KEY: {"0": 4, "1": 0}})), r"line 2: .*\(4\) is above 'checks'"),
         (packed(row(1), row(2, pred_chains_all=[])), "line 2: .*no paths"),
-        (packed(row(1), row(3)), "line 2 and .* are not the same question"),
-        (packed(row(1), row(1)), "line 2: .*svamp-0 .*out of order"),
-        (packed(row(1), row(2), row(3)), "line 3: .*no such row"),
+        (packed(row(1), row(3)), "line 2: this question is unknown"),
+        (packed(row(2), row(1)), "line 2: .* out of order"),
+        (packed(row(1), row(2), row(2)), "line 3: .* repeated"),
+        (packed(row(2)), "it has 1 of the 2 questions"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -241,6 +241,11 @@ def test_offline_reproduce_exits_with_that_message(no_copy, cli, tmp_path):
 def test_the_pinned_checksums_are_those_of_the_release(release_dir):
     for name, digest in download.checksums().items():
         assert hashlib.sha256(Release(release_dir).file(name).read_bytes()).hexdigest() == digest
+
+
+def test_repeated_questions_keep_their_own_rows_in_a_file_that_lacks_some(release_dir):
+    chosen = Release(release_dir).chosen("multiarith", "no_relevance", "self-consistency")
+    assert len(chosen) == len({q.id for q in chosen}) == 523
 
 
 def test_every_mathqa_question_has_five_options(release_dir):

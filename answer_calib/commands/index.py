@@ -15,15 +15,16 @@ from ..paper.exhibit import Exhibit
 # %% ../../nbs/08_interface/41_index.ipynb #a082924a
 _OPENING = """# Reports
 
-Every table and figure, from the paths that Deng, Zhang, Oo and Hooi released with *Towards A Unified
-View of Answer Calibration for Multi-Step Reasoning* (2023). One command regenerates this page and
-the folders `paper/`, `standard/`, `audit/` and `provenance/`:
+Results on the paths that Deng, Zhang, Oo and Hooi released with *Towards A Unified View of Answer
+Calibration for Multi-Step Reasoning* (2023). One command regenerates this page, and every table and
+figure in `paper/`, `standard/`, `audit/` and `provenance/`:
 
 ```sh
 answer-calib reproduce --out reports{options}
 ```
 
 It downloads the files that it needs. To use a copy of the authors' repository, add `--source DIR`.
+Any other section gives its own command.
 """
 _SECTIONS = {
     "paper": (
@@ -69,11 +70,11 @@ def write_reports(
     """Save `exhibits` under `out`, with an index that includes the other reports in `beside`."""
     pages = {folder: _page(folder, exhibits) for folder in _SECTIONS}
     for folder in _OTHERS:
-        if (file := Path(beside, folder, "README.md")).is_file():
-            pages[folder] = file.read_text(encoding="utf-8-sig")
+        if files := sorted(Path(beside, folder).glob("*.md")):
+            pages[folder] = "\n".join(file.read_text(encoding="utf-8-sig") for file in files)
     pages["provenance"] = pages.pop("provenance")
     titles = {folder: page.partition("\n")[0].lstrip("# ") for folder, page in pages.items()}
-    contents = "".join(f"- {title}: [{f}/]({f}/README.md)\n" for f, title in titles.items())
+    contents = "".join(f"- {title}: [{f}/]({f}/)\n" for f, title in titles.items())
     sections = [nested(page, folder) for folder, page in pages.items()]
     with filling(out) as draft:
         for exhibit in exhibits:

@@ -8,6 +8,7 @@ __all__ = ['needed_files', 'data_exhibit', 'models_exhibit', 'packages_exhibit']
 # %% ../../nbs/08_interface/40_provenance.ipynb #ae8efa7a
 import hashlib
 import platform
+from dataclasses import astuple
 from importlib.metadata import version
 
 import pandas as pd
@@ -18,8 +19,9 @@ from ..paper.download import COMMIT, REPOSITORY, checksums
 from ..paper.exhibit import Exhibit
 from ..paper.prompts import PROMPTS, prompt_file
 from ..paper.release import BACKBONE, METHODS, RELEASED, Release, paths_file
-from ..paper.sample import SAMPLE_BACKBONE, SAMPLE_FILE
+from ..paper.sample import SAMPLE_FILE
 from ..paper.scores import scores_file
+from ..roscoe.models import PRESETS
 
 # %% ../../nbs/08_interface/40_provenance.ipynb #bd6b8cd2
 def needed_files() -> list[str]:
@@ -52,9 +54,9 @@ def models_exhibit() -> Exhibit:
     rows = [(name, "paths in the release", unnamed) for name in RELEASED]
     if SAMPLE_FILE.exists():
         made = next(read_pool(SAMPLE_FILE)).provenance
-        rows.append(
-            (SAMPLE_BACKBONE, "paths and checks on the MultiArith sample", made["revision"])
-        )
+        rows.append((made["model"], "paths and checks on the MultiArith sample", made["served_by"]))
+    scorers = dict.fromkeys(name for models in PRESETS.values() for name in astuple(models))
+    rows += [(name, "ROSCOE scores", "in the repository's `reports/roscoe/`") for name in scorers]
     table = pd.DataFrame(rows, columns=["model", "made", "revision"])
     caption = "`reproduce` calls no model unless it is given `--rescore`. It reads what these made."
     return Exhibit("provenance/models", "Models", caption, table, table)

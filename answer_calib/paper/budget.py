@@ -40,6 +40,7 @@ def mean_budget_exhibit(rows: pd.DataFrame) -> Exhibit:
     figure = Figure(figsize=(11, 4), layout="constrained")
     for ax, cost in zip(figure.subplots(1, 2, sharey=True), ["paths", "calls"], strict=True):
         plot_budget(rows.drop(columns=["low", "high"]), ax, cost=cost)
+        ax.set_xticks([tick for tick in (1, 3, 5, 10, 20, 50) if tick <= rows[cost].max()])
     view = rows[["policy", *_COSTS]].rename(columns={"verified_answers": "verified answers"})
     view["accuracy"] = intervals(rows, "accuracy", signed=False)
     view["against unified"] = intervals(rows, "gain")

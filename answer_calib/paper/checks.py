@@ -6,10 +6,11 @@
 __all__ = ['Checks', 'gain_rows', 'gain_exhibit', 'check_rows', 'checks_exhibit']
 
 # %% ../../nbs/07_paper/19_checks.ipynb #62724e86
+from numbers import Integral
+
 import pandas as pd
 from matplotlib.figure import Figure
 
-from ..analysis.theme import palette
 from .averages import average, side_by_side
 from .exhibit import Exhibit, intervals, label, with_labels
 from .figures import sweep_rows
@@ -47,7 +48,7 @@ def gain_exhibit(rows: pd.DataFrame) -> Exhibit:
     view = with_labels(rows)[["setting", "paper_vote", *_PARTS, "learned"]]
     figure = Figure(figsize=(8, 4.6), layout="constrained")
     bars = view.set_index("setting")[_PARTS]
-    bars.plot.barh(stacked=True, color=palette(_PARTS), width=0.75, ax=figure.gca())
+    bars.plot.barh(stacked=True, width=0.75, ax=figure.gca())
     figure.gca().set(xlabel="Points of accuracy gained", ylabel="", ylim=(len(bars) - 0.4, -0.6))
     reading, abstention, calibrator = (intervals(rows.tail(1), part)[0] for part in _PARTS)
     caption = (
@@ -69,8 +70,10 @@ def _table_checks(tables: Tables) -> Checks:
     accuracy = table1.query("metric == 'accuracy'").set_index(["dataset", "prompt", "method"])
     as_printed = reproduced(accuracy, "stored_choice")
     missed = {
-        f"{label(*key[:2])}, {key[2]} (published {row['published']:.2f})": row["stored_choice"]
-        for key, row in accuracy[~as_printed].to_dict("index").items()
+        f"{row['setting']}, {row['method']} (published {row['published']:.2f})": row[
+            "stored_choice"
+        ]
+        for row in with_labels(accuracy[~as_printed].reset_index()).to_dict("records")
     }
     probes = tables["probes"].set_index(["dataset", "prompt"]).reindex(SETTINGS)
     moved = (accuracy["value"] - accuracy["stored_choice"]).abs()
@@ -117,6 +120,7 @@ def _cause_checks(tables: Tables) -> Checks:
     paper = accuracy["paper"].unstack().reindex(SETTINGS)
     worst = (paper["blanks-swapped"] - paper["self-consistency"]).idxmax()
     probes = tables["probes"].set_index(["dataset", "prompt"])
+    reread = accuracy["standard", "gsm8k", "zero_shot"]
     curve = sweep_rows(tables, "paper").query("dataset == 'gsm8k' and prompt == 'few_shot'")
     return {
         f'What does letting "no answer" vote cost at most ({label(*worst)})?': {
@@ -125,9 +129,8 @@ def _cause_checks(tables: Tables) -> Checks:
         },
         "What does the last-number rule cost (GSM8K, zero-shot)?": {
             "self-consistency": accuracy["paper", "gsm8k", "zero_shot", "self-consistency"],
-            "under the standard protocol": accuracy[
-                "standard", "gsm8k", "zero_shot", "self-consistency"
-            ],
+            "reading the concluded value": reread["blanks-swapped"],
+            "and with blank paths abstaining": reread["self-consistency"],
         },
         "How often does m rank a right path above a wrong one (50% is chance)?": {
             label(*setting): probes["ranking_power"][setting]
@@ -147,15 +150,17 @@ def _cause_checks(tables: Tables) -> Checks:
 
 # %% ../../nbs/07_paper/19_checks.ipynb #1209cd5b
 def check_rows(tables: Tables) -> pd.DataFrame:
-    """`check, quantity, value`."""
+    """`check, quantity, value`, and whether the value `is_count`."""
     checks = _table_checks(tables) | _cause_checks(tables)
     rows = [(check, *each) for check, found in checks.items() for each in found.items()]
-    return pd.DataFrame(rows, columns=["check", "quantity", "value"]).astype({"value": float})
+    counts = [isinstance(value, Integral) for *_, value in rows]
+    return pd.DataFrame(rows, columns=["check", "quantity", "value"]).assign(is_count=counts)
 
 
 def checks_exhibit(rows: pd.DataFrame) -> Exhibit:
     """The nine checks, from `check_rows`."""
-    figures = rows["value"].map("{:.2f}".format).str.removesuffix(".00")
+    figures = rows["value"].map("{:.2f}".format)
+    figures = figures.mask(rows["is_count"], figures.str.removesuffix(".00"))
     lines = (rows["quantity"] + ": **" + figures + "**").groupby(rows["check"], sort=False)
     caption = (
         "Under the paper's protocol unless stated; accuracies are in percent. Where a published "

@@ -25,7 +25,7 @@ _PLACES |= dict.fromkeys(["rescored", "released", "mean_error", "median_error", 
 def rounded(frame: pd.DataFrame) -> pd.DataFrame:
     """`frame` as it is stored. Columns named p_... keep three significant figures."""
     stored = frame.copy()
-    for name in frame.select_dtypes("float"):
+    for name in frame.select_dtypes("float").columns:
         if name.startswith("p_"):
             stored[name] = frame[name].map(lambda p: float(f"{p:.3g}"))
         else:
@@ -45,7 +45,12 @@ def spread(frame: pd.DataFrame, rows: list[str], columns: str, cells: list[str])
     table = frame.assign(cell=cells).pivot_table("cell", rows, columns, "first", sort=False)
     order = pd.MultiIndex.from_frame(frame[rows].drop_duplicates())
     laid_out = table.reindex(order if len(rows) > 1 else order.get_level_values(0))
-    return laid_out[frame[columns].unique()].fillna("").rename_axis(columns=None).reset_index()
+    return (
+        laid_out.reindex(columns=frame[columns].unique())
+        .fillna("")
+        .rename_axis(columns=None)
+        .reset_index()
+    )
 
 
 def with_labels(frame: pd.DataFrame) -> pd.DataFrame:

@@ -15,7 +15,6 @@ import re
 import zlib
 from collections.abc import Iterator
 from functools import lru_cache
-from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -97,10 +96,6 @@ def mathqa_options(query: str) -> dict[str, str]:
 
 # %% ../../nbs/07_paper/02_release.ipynb #cdabc8f7
 def _record(row: dict[str, Any], position: int, dataset: str, method: str) -> dict[str, Any]:
-    if dataset == "svamp":
-        position = int(row["id"].removeprefix("chal-")) - 1
-    elif dataset == "multiarith":
-        position = int(row["id"])
     paths = []
     if method == "self-verification":
         m, M = row["pred_chains_sv_num-acc-steps"], 10 if dataset == "csqa" else 3
@@ -121,7 +116,6 @@ def _record(row: dict[str, Any], position: int, dataset: str, method: str) -> di
 
 # %% ../../nbs/07_paper/02_release.ipynb #5ff8116e
 def _questions(file: Path, dataset: str, method: str) -> Iterator[Question]:
-    last = -1
     for position, (where, row) in enumerate(_rows(file)):
         try:
             record = _record(row, position, dataset, method)
@@ -129,10 +123,16 @@ def _questions(file: Path, dataset: str, method: str) -> Iterator[Question]:
             raise InputError(f"{where}: the field {error} is missing") from None
         except (AttributeError, IndexError, SyntaxError, TypeError, ValueError) as error:
             raise InputError(f"{where}: not a row of the release: {error}") from None
-        if (number := int(record["id"].removeprefix(f"{dataset}-"))) <= last:
-            raise InputError(f"{where}: question {record['id']} is repeated or out of order")
-        last = number
         yield parse_question(record, where)
+
+# %% ../../nbs/07_paper/02_release.ipynb #3e343a6e
+def _aligned(questions: list[Question], complete: list[Question]) -> list[Question]:
+    rest, placed = iter(complete), []
+    for q in questions:
+        if not (same := next((c for c in rest if c.question == q.question), None)):
+            raise InputError(f"{q.where}: this question is unknown, repeated or out of order")
+        placed.append(q if q.id == same.id else q.model_copy(update={"id": same.id}))
+    return placed
 
 # %% ../../nbs/07_paper/02_release.ipynb #f09375ec
 class Release:
@@ -151,7 +151,10 @@ class Release:
 
     def _read_file(self, dataset: str, prompt: str, method: str, backbone: str) -> list[Question]:
         file = self.file(paths_file(dataset, prompt, method, backbone))
-        return list(_questions(file, dataset, method))
+        questions = list(_questions(file, dataset, method))
+        if (method, backbone) == ("cot", BACKBONE):
+            return questions
+        return _aligned(questions, self._read(dataset, prompt, "cot", BACKBONE))
 
     def chosen(
         self, dataset: str, prompt: str, method: str, backbone: str = BACKBONE
@@ -166,14 +169,8 @@ class Release:
         """Each question with its ten verified paths, and the plain baseline's as "cot"."""
         pool = self._read(dataset, prompt, "self-verification", BACKBONE)
         plain = self._read(dataset, prompt, "cot", BACKBONE)
-        _check_same_questions(pool, plain)
+        if len(pool) < len(plain):
+            file = self.file(paths_file(dataset, prompt, "self-verification"))
+            raise InputError(f"{file}: it has {len(pool)} of the {len(plain)} questions")
         pairs = zip(pool, plain, strict=True)
         return [q.model_copy(update={"single_paths": cot.single_paths}) for q, cot in pairs]
-
-# %% ../../nbs/07_paper/02_release.ipynb #7ff2f4aa
-def _check_same_questions(these: list[Question], those: list[Question]) -> None:
-    for a, b in zip_longest(these, those):
-        if not (a and b):
-            raise InputError(f"{(a or b).where}: the setting's other file has no such row")
-        if (a.id, a.gold) != (b.id, b.gold):
-            raise InputError(f"{a.where} and {b.where} are not the same question")

@@ -29,6 +29,7 @@ from .published import authors_alphas
 from .release import BACKBONE, METHODS, RELEASED, SETTINGS, Release
 from .sample import SAMPLE_BACKBONE, SAMPLE_FILE, SAMPLE_SETTING, sample_pool
 from .scores import released_scores
+from .transfer import candidate_table
 
 # %% ../../nbs/07_paper/10_setting.ipynb #375f6da0
 RUNS = [
@@ -163,6 +164,7 @@ def _standard_tables(setting: Setting, methods: Methods) -> Tables:
     replayed = replays(examples)
     return tables | {
         "held_out": held_out.assign(abstaining_paths=100 * sum(blank) / len(blank)),
+        "candidates": candidate_table(examples),
         "budget": summarise_replays(replayed),
         "replays": replayed[["policy", "question", "group", "correct"]],
     }

@@ -45,9 +45,10 @@ def accuracy_rows(tables: Tables) -> pd.DataFrame:
         best = picks.reindex(right.index)
         versus = pd.DataFrame([_against_paper(right[m], best) for m in summary["method"]])
         summary = summary.assign(abstaining_paths=rows["abstaining_paths"].iloc[0]).join(versus)
-        parts.append(summary.assign(dataset=dataset, prompt=prompt)[[*SETTING, *summary]])
+        parts.append(summary.assign(dataset=str(dataset), prompt=str(prompt))[[*SETTING, *summary]])
     table = pd.concat(parts, ignore_index=True)
-    return table.assign(p_holm=holm(table["p_value"]), p_paper_holm=holm(table["p_paper"]))
+    p_paper_holm = table.groupby("method")["p_paper"].transform(holm)
+    return table.assign(p_holm=holm(table["p_value"]), p_paper_holm=p_paper_holm)
 
 # %% ../../nbs/07_paper/15_standard.ipynb #f40556a1
 def _accuracy_figure(rows: pd.DataFrame) -> Figure:
@@ -70,11 +71,16 @@ def _against_paper_note(rows: pd.DataFrame) -> str:
     """What the paired tests say of one method's rows against the paper's best picks."""
     better = (rows["vs_paper"] > 0) & (rows["p_paper_holm"] < 0.05)
     worse = rows[(rows["vs_paper"] < 0) & (rows["p_paper"] < 0.05)]
-    places = "; ".join(f"{row.setting}: {row.vs_paper:+.2f}" for row in worse.itertuples())
+    places = "".join(
+        f" On {row.setting}, it gets {row.accuracy:.2f} against {row.paper_best:.2f} (p = "
+        f"{row.p_paper:.2g}, or {row.p_paper_holm:.2g} when corrected). There, "
+        f"{row.abstaining_paths:.0f}% of the paths give the standard protocol no answer, and it "
+        f"grades the paper's own picks at {row.paper_best_regraded:.2f}."
+        for row in worse.itertuples()
+    )
     return (
-        f"significantly better than the paper's best in {better.sum()} of {len(rows)} settings. "
-        "Even with no correction, it is significantly worse in "
-        + (f"{len(worse)} ({places})" if len(worse) else "none")
+        f"significantly better than the paper's best in {better.sum()} of {len(rows)} settings, "
+        f"after correction, and significantly worse in {len(worse) or 'none'}, before it.{places}"
     )
 
 
@@ -92,8 +98,8 @@ def accuracy_exhibit(rows: pd.DataFrame) -> Exhibit:
         "each setting and scored out of fold. An arrow marks a significant difference from "
         "self-consistency (McNemar's exact test at 5%, Holm-corrected over the table). The "
         "paper's best is its best method in that setting, under its own protocol and with α "
-        f"chosen on the test set. `{best}` is {_against_paper_note(own)}. The CSV also has the "
-        "tests, the rates of abstention and ties, and the calibration error."
+        "chosen on the test set. The CSV also has the tests, the rates of abstention and ties, "
+        f"and the calibration error.\n\n`{best}` is {_against_paper_note(own)}"
     )
     figure = _accuracy_figure(named)
     return Exhibit("standard/accuracy", "Accuracy in each setting", caption, rows, view, figure)
@@ -121,16 +127,11 @@ def mean_rows(tables: Tables, by_setting: pd.DataFrame) -> pd.DataFrame:
 def mean_exhibit(rows: pd.DataFrame) -> Exhibit:
     """The headline table, from `mean_rows`."""
     best = rows.sort_values("accuracy").iloc[-1]
-    view = rows[["method"]].assign(
-        **{
-            "accuracy": intervals(rows, "accuracy", signed=False),
-            "against self-consistency": intervals(rows, "gain"),
-            "against the paper's best": intervals(rows, "vs_paper"),
-            "no answer": rows["abstained"],
-            "ties": rows["ties"],
-            "ECE": rows["ece"].map("{:.3f}".format, na_action="ignore"),
-        }
-    )
+    view = rows[["method"]].assign(accuracy=intervals(rows, "accuracy", signed=False))
+    view["against self-consistency"] = intervals(rows, "gain")
+    view["against the paper's best"] = intervals(rows, "vs_paper")
+    view[["no answer", "ties"]] = rows[["abstained", "ties"]]
+    view["ECE"] = rows["ece"].map("{:.3f}".format, na_action="ignore")
     caption = (
         f"Out of fold, `{best.method}` averages **{best.accuracy:.2f}%**. The paper's best picks "
         f"average {best.paper_best:.2f}%, or {best.paper_best_regraded:.2f}% when the standard "

@@ -26,7 +26,9 @@ METRICS = ["accuracy", *COLUMNS]
 
 def _roscoe_means(tables: Tables) -> pd.DataFrame:
     scores = tables["roscoe"].melt(KEYS, list(COLUMNS), "metric")
-    means = scores.groupby([*KEYS, "metric"])["value"].agg(value="mean", questions="count")
+    means: pd.DataFrame = scores.groupby([*KEYS, "metric"])["value"].agg(
+        value="mean", questions="count"
+    )
     means["source"] = "released per-path scores"
     if "rescored" in tables:
         ours = tables["rescored"].groupby([*KEYS, "metric"])["value"]
@@ -137,6 +139,8 @@ def table2(rows: pd.DataFrame) -> Exhibit:
         "`unified` is the paper's \"SC + SV\": Eq 1 at the best of the authors' values of α, "
         "chosen on the questions that it is scored on. The CSV gives that α, and 95% intervals."
     )
+    if (rows["backbone"] == SAMPLE_BACKBONE).any():
+        caption += " SmolLM2 was run by this project on a small sample, with its own short prompt."
     view["note"] = view.pop("note")
     return Exhibit("paper/table2", "Table 2: backbones", caption, rows, view)
 

@@ -1,0 +1,209 @@
+"""The parts of `reproduce`, and its failures, without a full run."""
+
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from answer_calib.analysis.simulation import simulate
+from answer_calib.commands import reproduce as command
+from answer_calib.commands.notebooks import report_notebook
+from answer_calib.commands.provenance import needed_files
+from answer_calib.core.answers.standard import StandardProtocol
+from answer_calib.core.errors import InputError
+from answer_calib.core.records import Question
+from answer_calib.io.pool import write_pool
+from answer_calib.paper import sample, tables
+from answer_calib.paper.averages import Estimate, average
+from answer_calib.paper.download import portable
+from answer_calib.paper.experiment import Experiment
+from answer_calib.paper.findings import peaks_between
+from answer_calib.paper.prompts import prompt_table
+from answer_calib.paper.protocol import PaperProtocol
+from answer_calib.paper.release import BACKBONE, METHODS, Release
+from answer_calib.paper.scores import COLUMNS
+from answer_calib.paper.setting import Setting, gather_tables, measure
+
+
+@pytest.fixture
+def junk(tmp_path):
+    """A copy of the release in which every file is there, and damaged."""
+    for name in needed_files():
+        file = tmp_path / "copy" / portable(name)
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text("junk")
+    return tmp_path / "copy"
+
+
+@pytest.fixture
+def out(tmp_path):
+    """A folder of earlier reports, which must come through the test untouched."""
+    folder = tmp_path / "out"
+    (folder / "paper").mkdir(parents=True)
+    (folder / "paper" / "table1.csv").write_text("earlier")
+    yield folder
+    assert [file.name for file in folder.rglob("*")] == ["paper", "table1.csv"]
+    assert (folder / "paper" / "table1.csv").read_text() == "earlier"
+
+
+def test_a_damaged_file_is_named_and_nothing_is_lost(cli, junk, out):
+    result = cli("reproduce", "--source", junk, "--out", out)
+    assert result.code == 2
+    assert ".jsonl.gz, line 1: cannot be read" in result.err
+    assert result.err.count("\n") == 1
+
+
+def test_a_missing_file_is_named_before_any_work(cli, junk, out, monkeypatch):
+    monkeypatch.delattr(command, "execute")
+    (junk / "prompts" / "svamp" / "path_no_relevance.txt").unlink()
+    result = cli("reproduce", "--source", junk, "--out", out)
+    assert result.code == 2
+    assert "path_no_relevance.txt: this file of the release is missing" in result.err
+
+
+def test_a_failure_in_the_last_step_loses_nothing(cli, junk, out, monkeypatch):
+    def execute(name, executed, **parameters):
+        if name == "gather":
+            (parameters["out"] / "paper").mkdir()
+            (parameters["out"] / "paper" / "table1.csv").write_text("half")
+            raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr(command, "execute", execute)
+    assert cli("reproduce", "--source", junk, "--out", out).code == 2
+
+
+@pytest.mark.parametrize("options", [["--limit", 5], ["--rescore", "--limit", 0]])
+def test_a_limit_needs_rescore_and_a_positive_number(cli, junk, out, options):
+    result = cli("reproduce", "--source", junk, "--out", out, *options)
+    assert (result.code, "--limit" in result.err) == (2, True)
+
+
+def test_rescore_hands_its_scores_to_the_last_notebook(junk, tmp_path, monkeypatch):
+    seen = {}
+
+    def rescore(release, *, limit, settings):
+        return pd.DataFrame({"limit": [limit], "settings": [len(settings)]})
+
+    def execute(name, executed, **parameters):
+        if name == "gather":
+            seen.update(parameters)
+            (parameters["out"] / "paper").mkdir()
+            scores = (parameters["results"] / "rescored.csv").read_bytes()
+            (parameters["out"] / "paper" / "table1.csv").write_bytes(scores)
+
+    monkeypatch.setattr(command.roscoe_parity, "rescore", rescore)
+    monkeypatch.setattr(command, "execute", execute)
+    table = command.reproduce(tmp_path / "new", source=junk, rescore=True, limit=3)
+    assert table.to_dict("records") == [{"limit": 3, "settings": 14}]
+    assert seen["options"] == " --rescore --limit 3"
+
+
+def test_rescored_values_replace_the_released_ones_and_are_labelled():
+    rows = pd.DataFrame({"method": METHODS}).assign(dataset="svamp", prompt="few_shot")
+    released = pd.concat([rows, rows]).assign(**dict.fromkeys(COLUMNS, 0.5))
+    counts = {"accuracy": 80.0, "low": 0.0, "high": 100.0, "questions": 2}
+    measured = {
+        "accuracy": rows.assign(protocol="paper", backbone=BACKBONE, **counts),
+        "stored": rows.assign(stored_choice=80.0, stored_questions=2),
+        "roscoe": released,
+    }
+    rescored = released.melt(tables.KEYS, var_name="metric", value_name="released")
+    for scores, source in [(rescored, "rescored"), (rescored.drop_duplicates(), "rescored sample")]:
+        measured["rescored"] = scores.assign(value=0.25)
+        table = tables.metric_rows(measured, [("svamp", "few_shot")])
+        assert set(zip(table.value, table.source, strict=True)) == {
+            (80, "recomputed"),
+            (25, source),
+        }
+    assert "rescored on a sample" in tables.table1(table).caption
+    assert tables.rescoring(measured)[1].data.mean_error.tolist() == [0.25] * 5
+
+
+def test_a_damaged_prompt_is_named(junk):
+    with pytest.raises(InputError, match=r"question_hardest\.txt: not a list of examples"):
+        prompt_table(Release(junk))
+
+
+def test_a_setting_that_does_not_exist_lists_those_that_do(junk):
+    with pytest.raises(InputError, match="no dataset 'SVAMP'; choose from gsm8k, svamp"):
+        Setting("SVAMP", "few_shot", BACKBONE, Release(junk))
+    with pytest.raises(InputError, match="no backbone 'gpt-4' for gsm8k few_shot; choose from"):
+        Setting("gsm8k", "few_shot", "gpt-4", Release(junk))
+    with pytest.raises(InputError, match="no protocol 'ours'"):
+        measure(Setting("svamp", "few_shot", BACKBONE, Release(junk)), "ours", dict)
+    with pytest.raises(InputError, match="run the setting notebook"):
+        gather_tables(junk)
+
+
+def test_plain_papermill_runs_one_setting(release_dir, tmp_path):
+    parameters = {"dataset": "svamp", "protocol": "paper", "source": release_dir, "results": "."}
+    flags = [str(part) for pair in parameters.items() for part in ("-p", *pair)]
+    papermill = [sys.executable, "-m", "papermill", report_notebook("setting"), "run.ipynb"]
+    subprocess.run([*papermill, *flags], cwd=tmp_path, check=True, capture_output=True)
+    table = pd.read_csv(tmp_path / f"svamp_few_shot_{BACKBONE}" / "accuracy.csv")
+    assert table.accuracy.round(2).tolist() == [78.2, 85.8, 84.5, 86.8]
+    assert "image/png" in (tmp_path / "run.ipynb").read_text(encoding="utf-8")
+
+
+def test_a_shipped_sample_is_joined_to_the_release_by_id(release_dir, tmp_path, monkeypatch):
+    release = Release(release_dir)
+    asked = release.chosen("multiarith", "few_shot", "cot")
+    texts = {7: f"The answer is {asked[7].gold}.", 2: "The answer is 123456."}
+    pool = [Question(id=f"multiarith-{row}", paths=[text]) for row, text in texts.items()]
+    monkeypatch.setattr(sample, "SAMPLE_FILE", tmp_path / "sample.jsonl.gz")
+    write_pool(pool, sample.SAMPLE_FILE)
+    joined = sample.sample_pool(release)
+    assert [q.question for q in joined] == [asked[7].question, asked[2].question]
+    assert Experiment(joined, PaperProtocol()).table().accuracy.tolist() == [50, 50]
+    with pytest.raises(InputError, match="no question 'multiarith-600'"):
+        sample.with_gold([Question(id="multiarith-600", paths=[])], asked)
+
+
+@pytest.mark.parametrize(
+    "protocol", [PaperProtocol(), StandardProtocol()], ids=["paper", "standard"]
+)
+def test_an_experiment_takes_ragged_and_unverified_pools(protocol):
+    examples = enumerate(simulate(30))
+    ragged = [Question(gold="1", paths=e.ballot.paths[: i % 11]) for i, e in examples]
+    assert Experiment(ragged, protocol).table().method.tolist() == [*METHODS, "unified"]
+    plain = Experiment([Question(gold="4", paths=["It is 5.", "It is 4.", "It is 4."])], protocol)
+    assert plain.table().set_index("method").accuracy.to_dict() == {
+        "cot": 0,
+        "self-consistency": 100,
+    }
+    assert len(plain.figure().axes) == 1
+
+
+def test_an_experiment_needs_questions_with_gold():
+    with pytest.raises(InputError, match="no questions"):
+        Experiment([], PaperProtocol())
+    with pytest.raises(InputError, match="no 'gold'"):
+        Experiment([Question(paths=["4"])], PaperProtocol())
+
+
+def test_the_interval_of_an_average_covers_the_truth():
+    """Two prompts on the same questions agree closely, so a naive interval would be too short."""
+    rng, covered = np.random.default_rng(0), 0
+    names = ["dataset", "prompt", "group"]
+    index = pd.MultiIndex.from_product([["toy"], ["a", "b"], range(200)], names=names)
+    for _ in range(200):
+        hardness = rng.random(200)
+        estimate = average(pd.Series([*(hardness < 0.6), *(hardness < 0.7)], index))
+        covered += estimate.low < 65 < estimate.high
+    assert 182 <= covered <= 197
+
+
+def test_a_verdict_needs_the_whole_interval():
+    estimates = [Estimate(1, 0.1, 2), Estimate(1, 0, 2), Estimate(-1, -2, -0.1)]
+    assert [each.verdict for each in estimates] == ["holds", "not shown", "reversed"]
+
+
+@pytest.mark.parametrize(
+    ("accuracies", "between"), [([1, 2, 1], True), ([2, 2, 1], False), ([1, 1, 2], False)]
+)
+def test_a_peak_counts_only_if_it_is_inside_the_thresholds_alone(accuracies, between):
+    steps = {"start": [0, 0.4, 0.6], "end": [0.4, 0.6, 1], "accuracy": accuracies}
+    marks = {"alpha": [0.3, 0.9], "kind": "threshold"}
+    assert peaks_between(pd.concat([pd.DataFrame(steps), pd.DataFrame(marks)])) is between

@@ -1,0 +1,174 @@
+"""`reproduce` on the whole release, run once and checked against every target."""
+
+import re
+import shutil
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from answer_calib.cli.main import main
+from answer_calib.paper.release import SETTINGS
+from answer_calib.paper.sample import SAMPLE_BACKBONE
+
+COMMITTED = Path(__file__).parents[1] / "reports"
+MADE = ["paper", "standard", "audit", "provenance"]
+KEYS = ["dataset", "prompt", "method"]
+
+
+@pytest.fixture(scope="module")
+def out(release_dir, tmp_path_factory):
+    """The committed reports, with all that `reproduce` makes removed and made again."""
+    folder = tmp_path_factory.mktemp("reproduce") / "reports"
+    shutil.copytree(COMMITTED, folder, ignore=shutil.ignore_patterns(*MADE, "notebooks"))
+    (folder / "README.md").unlink()
+    assert main(["reproduce", "--source", str(release_dir), "--out", str(folder)]) == 0
+    return folder
+
+
+@pytest.fixture(scope="module")
+def read(out):
+    return lambda name: pd.read_csv(out / f"{name}.csv")
+
+
+def test_accuracies_are_those_measured_on_the_release(read, shared):
+    expected = pd.read_csv(shared / "paper" / "accuracy_from_release.csv").set_index(KEYS)
+    ours = pd.concat([read("paper/table1"), read("paper/figure3")]).query("metric == 'accuracy'")
+    ours = ours.drop_duplicates().set_index(KEYS).rename(columns={"value": "recomputed"})
+    assert len(ours) == len(expected)
+    pd.testing.assert_frame_equal(
+        ours.loc[expected.index, expected.columns], expected, check_dtype=False, atol=1e-9, rtol=0
+    )
+
+
+def test_the_alpha_curves_are_those_measured_on_the_release(read, shared):
+    expected = pd.read_csv(shared / "paper" / "alpha_from_release.csv")
+    ours = read("paper/figure2").query("kind == 'authors'")
+    both = ours.merge(expected, on=["dataset", "prompt", "alpha"], validate="one_to_one")
+    assert len(both) == len(ours) == len(expected)
+    assert both.accuracy.tolist() == both.recomputed.tolist()
+
+
+def test_the_thresholds_are_marked(read):
+    stars = read("paper/figure2").query("kind == 'threshold' and prompt == 'few_shot'")
+    alphas = stars.alpha.round(3).groupby(stars.dataset).agg(list)
+    assert (alphas["svamp"], alphas["csqa"]) == ([0.294, 0.909], [0.111, 0.909])
+
+
+def test_table1_sets_ours_beside_the_published_figures(read, shared):
+    printed = pd.read_csv(shared / "paper" / "table1_published.csv").melt(KEYS, var_name="metric")
+    table = read("paper/table1").merge(printed, on=[*KEYS, "metric"], suffixes=("", "_printed"))
+    assert len(table) == 180
+    assert table.value.notna().all()
+    assert table.published.tolist() == table.value_printed.tolist()
+    assert (table.stored_choice == table.published).sum() == 28
+    assert set(table.source[table.metric != "accuracy"]) == {"released per-path scores"}
+
+
+def test_table2(read):
+    table = read("paper/table2")
+    unified = table.query("backbone == 'gpt-3.5-turbo' and method == 'unified'")
+    assert unified.value.tolist() == unified.published.tolist() == [88.25, 86.80, 99.00, 75.18]
+    assert table.query("backbone == 'gpt-4'").value.tolist() == [84.56, 86.98]
+    codex = table[table.backbone.str.startswith("code-davinci")]
+    assert len(codex) == codex.published.count() == codex.value.isna().sum() == 32
+    assert set(codex.note) == {"published, not rerun"}
+
+
+def test_table2_has_a_labelled_sample_from_smollm2(read):
+    sample = read("paper/table2").query(f"backbone == {SAMPLE_BACKBONE!r}")
+    assert len(sample) == sample.value.count() == 4
+    assert (sample.questions >= 40).all()
+    assert sample.note.str.startswith("sample of").all()
+
+
+def test_learned_beats_the_paper_out_of_fold(read):
+    table = read("standard/accuracy")
+    assert ((table.low <= table.accuracy) & (table.accuracy <= table.high)).all()
+    assert (table.accuracy <= table.ceiling)[table.method != "cot"].all()
+    learned = table.query("method == 'learned'")
+    assert list(zip(learned.dataset, learned.prompt, strict=True)) == SETTINGS
+    assert round(learned.paper_best.mean(), 1) == 78.5
+    assert learned.ece.mean() <= 0.03
+    assert learned.accuracy.mean() >= 83.0
+
+
+GUESSED = pytest.mark.xfail(
+    strict=True,
+    reason="a missed target: the paper's grading credits stray letters in paths with no answer",
+)
+
+
+@pytest.mark.parametrize(
+    ("dataset", "prompt"),
+    [pytest.param(*s, marks=[GUESSED] * (s == ("mathqa", "zero_shot"))) for s in SETTINGS],
+)
+def test_learned_is_not_significantly_worse_than_the_papers_best(read, dataset, prompt):
+    row = read("standard/accuracy").set_index(KEYS).loc[dataset, prompt, "learned"]
+    assert row.vs_paper >= 0 or row.p_paper >= 0.05
+
+
+def test_lead_is_cheap_and_nearly_as_good(read):
+    means = read("standard/budget").groupby("policy").mean(numeric_only=True)
+    assert {"adaptive", "window"} <= set(means.index)
+    assert means.paths["lead"] <= 4.6
+    assert means.verified_answers["lead"] <= 0.4
+    assert means.accuracy["lead"] >= means.accuracy["unified"] - 0.3
+
+
+def test_the_audit_recomputes_what_is_known_of_the_release(read):
+    values = read("audit/checks").groupby("check", sort=False).value.agg(list).tolist()
+    stored, mathqa, recount, best, roscoe, blanks, reading, ranking, jump = values
+    assert stored == [28, 79.98, 49.45]
+    assert mathqa == pytest.approx([52.86, 49.45, 50.22, 1.2], abs=0.015)
+    assert recount == [72, 5, 0.49]
+    assert best == [88.25, 86.80, 99.00, 75.18]
+    assert roscoe == [45, 3, 45]
+    assert blanks == [54.57, 68.98]
+    assert reading[0] == 71.27
+    assert reading[-1] >= 85.8
+    assert [round(value) for value in ranking[:2]] == [78, 76]
+    assert ranking[2:] == pytest.approx([50.0, 50.2], abs=0.06)
+    assert jump[:2] == [82.34, 85.29]
+
+
+def test_the_parts_of_the_gain_add_up(read):
+    gain = read("audit/gain")
+    total = gain[["paper_vote", "reading", "abstention", "calibrator"]].sum(axis=1)
+    assert total.tolist() == pytest.approx(gain.learned.tolist(), abs=0.03)
+    learned = read("standard/accuracy").query("method == 'learned'")
+    assert gain.learned.tolist()[:-1] == learned.accuracy.tolist()
+
+
+def test_the_verdicts_follow_from_the_intervals(read):
+    claims = read("audit/claims").dropna(subset="difference")
+    assert (claims.low[claims.verdict == "holds"] >= 0).all()
+    assert (claims.high[claims.verdict == "reversed"] <= 0).all()
+    assert ((claims.low <= 0) & (claims.high >= 0))[claims.verdict == "not shown"].all()
+    assert len(read("audit/findings")) == 4 * 2
+
+
+def made_files(folder):
+    files = [folder / "README.md", *(f for name in MADE for f in (folder / name).iterdir())]
+    return sorted(file.relative_to(folder).as_posix() for file in files)
+
+
+def test_the_index_shows_everything_and_names_no_local_path(out, release_dir):
+    index = (out / "README.md").read_text(encoding="utf-8")
+    links = set(re.findall(r"\]\((?![a-z]+:)([^)#]+)", index))
+    assert {name for name in made_files(out) if not name.endswith(".md")} <= links
+    assert not [
+        link for link in links if not ((out / link).exists() or (COMMITTED / link).exists())
+    ]
+    assert str(release_dir) not in index
+    assert str(out) not in index
+
+
+def test_the_committed_reports_are_not_stale(out):
+    def text(file):
+        return file.read_text(encoding="utf-8").partition("# Packages")[0]
+
+    assert made_files(COMMITTED) == made_files(out)
+    compared = [name for name in made_files(out) if not name.endswith((".png", "packages.csv"))]
+    stale = [name for name in compared if text(out / name) != text(COMMITTED / name)]
+    assert not stale, "run: answer-calib reproduce --out reports"
