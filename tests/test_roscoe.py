@@ -181,12 +181,13 @@ def test_undefined_scores_are_missing(engine):
     assert list(score_chains([], engine)) == list(ROSCOE_METRICS)
 
 
-def test_a_long_text_is_embedded_by_its_start_but_read_to_its_end(engine):
-    start = "She sells one more roll, " * 175  # 1,050 tokens
+def test_a_long_text_is_embedded_by_its_start_but_read_to_its_end(engine, monkeypatch):
+    monkeypatch.setattr(models.load("language", FAST.language).tokenizer, "model_max_length", 200)
+    start = "She sells one more roll, " * 45  # 270 tokens
     chains = [Chain((start + end,), (QUESTION,)) for end in ("she sells one", "zebra quartz vex")]
     scores = score_chains(chains, engine, metrics=["informativeness", "perplexity"])
     assert scores["informativeness"][0] == pytest.approx(scores["informativeness"][1], abs=1e-6)
-    assert 1 > scores["perplexity"][0] > scores["perplexity"][1] + 0.005
+    assert 1 > scores["perplexity"][0] > scores["perplexity"][1] + 0.05
 
 
 @given(st.integers(0, 200), st.integers(2, 40))

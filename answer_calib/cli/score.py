@@ -9,7 +9,6 @@ __all__ = ['add_arguments', 'main']
 import sys
 from argparse import ArgumentParser, Namespace
 from contextlib import nullcontext
-from pathlib import Path
 
 from . import reading
 
@@ -59,13 +58,9 @@ def _add_model_arguments(parser: ArgumentParser) -> None:
 def main(args: Namespace) -> None:
     """Run `answer-calib score`."""
     from answer_calib.commands.score import score
-    from answer_calib.core.errors import InputError
     from answer_calib.io.files import csv_text, replacing, write_text
     from answer_calib.roscoe.engine import cluster
 
-    inputs = [Path(file).resolve() for file in (args.file, args.gold, args.batch_input) if file]
-    if args.out and Path(args.out).resolve() in inputs:
-        raise InputError(f"{args.out}: this file is an input, so --out cannot replace it")
     passed_on = "metrics protocol preset embedding_model nli_model language_model tolerance"
     options = {name: getattr(args, name) for name in passed_on.split()} | reading.options(args)
     output = replacing(args.out) if args.out else nullcontext()

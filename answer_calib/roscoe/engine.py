@@ -12,6 +12,7 @@ from collections.abc import Generator, Iterable, Iterator
 from concurrent.futures import Executor, as_completed
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
+from importlib import import_module
 
 from tqdm import tqdm
 
@@ -94,10 +95,8 @@ def cluster(address: str | None) -> Iterator[Executor | None]:
         yield None
         return
     require("distributed", extra="dask")
-    from distributed import Client
-
     try:
-        client = Client(address, set_as_default=False)
+        client = import_module("distributed").Client(address, set_as_default=False)
     except (OSError, ValueError) as error:
         raise InputError(f"Cannot reach a Dask scheduler at {address!r}: {error}") from error
     with client:

@@ -1,0 +1,39 @@
+"""How well the fast preset ranks paths as the default models do.
+
+    python benchmarks/roscoe_fast.py
+
+The default models' scores are the released ones, which benchmarks/roscoe_parity.py shows that we
+reproduce. So only the small models run, under the paper's protocol, on a seeded sample.
+"""
+
+import argparse
+
+import numpy as np
+import pandas as pd
+
+from answer_calib.paper.release import Release
+from answer_calib.paper.roscoe_parity import rescore
+from answer_calib.roscoe.engine import Engine
+from answer_calib.roscoe.models import PRESETS
+
+
+def spearman(scores):
+    return scores["value"].corr(scores["released"], method="spearman")
+
+
+def agreement(scores):
+    within = [spearman(setting) for _, setting in scores.groupby(["dataset", "prompt"])]
+    return pd.Series({"paths": len(scores), "pooled": spearman(scores), "within": np.mean(within)})
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--limit", type=int, default=8, help="questions of each setting")
+    parser.add_argument("--source", help="a copy of the release")
+    args = parser.parse_args()
+    metrics = ["consistency_steps", "consistency_path", "perplexity"]
+    options = {"limit": args.limit, "metrics": metrics, "engine": Engine(PRESETS["fast"])}
+    scores = rescore(Release(args.source), **options)
+    distinct = scores.drop_duplicates(["prompt", "id", "metric", "value"])
+    print("Spearman's rank correlation: over all settings, and the mean within a setting")
+    print(distinct.groupby("metric", sort=False).apply(agreement).round(2))

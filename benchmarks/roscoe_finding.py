@@ -1,0 +1,68 @@
+"""Score a seeded sample of Table 1's paths by the printed equations, for the fourth finding.
+
+    python benchmarks/roscoe_finding.py
+
+Writes answer_calib/data/roscoe_scores.csv. The consistency scores use the fast preset, so they are
+made under both protocols: then a change of model cannot pass for a change of equation.
+"""
+
+import argparse
+from pathlib import Path
+
+import pandas as pd
+from roscoe_parity import OUT as REPORTS
+from roscoe_parity import revisions
+
+from answer_calib.io.files import write_csv, write_text
+from answer_calib.paper.release import SETTINGS, Release
+from answer_calib.paper.roscoe import ReleaseEquations
+from answer_calib.paper.roscoe_parity import KEY_COLUMNS, SAMPLE_SEED, sample_paths, score_sample
+from answer_calib.roscoe.engine import Engine
+from answer_calib.roscoe.models import PRESETS
+from answer_calib.roscoe.scorer import ROSCOE_METRICS, Equations
+
+OUT = Path(__file__).parents[1] / "answer_calib" / "data" / "roscoe_scores.csv"
+TOLERANCE = 0.005
+EQUATIONS = {"standard": Equations(), "paper": ReleaseEquations()}
+# The protocol, the preset, the metrics, and how many questions of each setting.
+PLAN = [
+    ("standard", "default", ["faithfulness", "informativeness"], 100),
+    ("standard", "fast", ["consistency_steps", "consistency_path"], 25),
+    ("paper", "fast", ["consistency_steps", "consistency_path"], 25),
+    ("standard", "fast", ["perplexity"], 25),
+    ("paper", "fast", ["perplexity"], 25),
+]
+REPORT = """\
+# ROSCOE: the sample behind the fourth finding
+
+`python benchmarks/roscoe_finding.py` scores the paths that Table 1's three methods chose for a
+sample (seed {seed}) of each setting's questions, with a tolerance of {tolerance}. It writes this
+page and `answer_calib/data/roscoe_scores.csv`. Means are in percent.
+
+{sizes}
+
+{models}
+"""
+
+
+def scored(release, scoring, preset, metrics, limit):
+    sample, engine = sample_paths(release, SETTINGS, limit), Engine(PRESETS[preset])
+    scores = score_sample(sample, EQUATIONS[scoring], engine, metrics, TOLERANCE)
+    return scores.assign(scoring=scoring, models=preset)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--source", help="a copy of the release")
+    release = Release(parser.parse_args().source)
+    scores = pd.concat(scored(release, *job) for job in PLAN)
+    wide = scores.pivot(index=["scoring", "models", *KEY_COLUMNS], columns="metric", values="value")
+    write_csv(wide[list(ROSCOE_METRICS)].round(5).reset_index(), OUT)
+    percent = scores.assign(value=100 * scores["value"]).groupby(["metric", "scoring", "models"])
+    sizes = percent["value"].agg(paths="count", mean="mean").reset_index()
+    tables = {"sizes": sizes, "models": revisions(list(vars(PRESETS["fast"]).values()))}
+    tables = {name: t.to_markdown(index=False, floatfmt=".2f") for name, t in tables.items()}
+    write_text(
+        REPORT.format(seed=SAMPLE_SEED, tolerance=TOLERANCE, **tables), REPORTS / "sample.md"
+    )
+    print(tables["sizes"])

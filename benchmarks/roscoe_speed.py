@@ -1,0 +1,139 @@
+"""Time ROSCOE against a plain loop that scores one path at a time with the same models.
+
+    python benchmarks/roscoe_speed.py [embedding] [nli] [language] [--preset fast]
+
+The paths are those that Table 1's three strategies chose for a seeded sample of SVAMP, few-shot and
+zero-shot, under the paper's protocol. The loop uses the libraries as they come, and batches a
+path's own sentences or pairs. Both sides start with their model loaded and no stored results.
+"""
+
+import argparse
+import tempfile
+import time
+from itertools import product
+from pathlib import Path
+
+import numpy as np
+import torch
+from sentence_transformers import SentenceTransformer
+from transformers import AutoModelForCausalLM, AutoModelForSequenceClassification, AutoTokenizer
+
+from answer_calib.paper.release import Release
+from answer_calib.paper.roscoe import ReleaseEquations
+from answer_calib.paper.roscoe_parity import sample_paths
+from answer_calib.roscoe.cache import Cache
+from answer_calib.roscoe.engine import Engine
+from answer_calib.roscoe.models import PRESETS, best_device, contradiction_label, load
+from answer_calib.roscoe.passes import forward
+from answer_calib.roscoe.scorer import score_chains
+from answer_calib.roscoe.steps import Chain
+
+TOLERANCE = 0.005
+
+
+def embedding_loop(name):
+    network = SentenceTransformer(name, device=best_device())
+
+    def one_path(chain):
+        sentences = network.encode([*chain.steps, *chain.source], normalize_embeddings=True)
+        steps, source = np.split(sentences, [len(chain.steps)])
+        wholes = [". ".join(chain.steps), ". ".join(chain.source)]
+        h, s = network.encode(wholes, normalize_embeddings=True)
+        return ((1 + steps @ source.T) / 2).max(axis=1).mean(), (3 + h @ s) / 4
+
+    return network[0].auto_model, one_path
+
+
+def nli_loop(name):
+    network = AutoModelForSequenceClassification.from_pretrained(name, dtype="float32")
+    network, tokenizer = network.to(best_device()), AutoTokenizer.from_pretrained(name)
+    label = contradiction_label(network.config.id2label)
+
+    def consistency(premises, steps):
+        first, second = map(list, zip(*product(premises, steps), strict=True))
+        inputs = tokenizer(first, second, padding=True, truncation=True, return_tensors="pt")
+        return 1 - network(**inputs.to(network.device)).logits.softmax(-1)[:, label].max().item()
+
+    return network, lambda c: (consistency(c.steps, c.steps), consistency(c.source, c.steps))
+
+
+def language_loop(name):
+    network = AutoModelForCausalLM.from_pretrained(name, dtype="float32").to(best_device())
+    tokenizer = AutoTokenizer.from_pretrained(name)
+
+    def one_path(chain):
+        ids = [tokenizer.bos_token_id, *tokenizer.encode(" " + " ".join(chain.steps))]
+        ids = torch.tensor([ids], device=network.device)
+        return (torch.exp(-network(ids, labels=ids, use_cache=False).loss).item(),)
+
+    return network, one_path
+
+
+# For each model: its metrics, its plain loop, and how many questions of each prompt to take.
+JOBS = {
+    "embedding": (["faithfulness", "informativeness"], embedding_loop, 50),
+    "nli": (["consistency_steps", "consistency_path"], nli_loop, 3),
+    "language": (["perplexity"], language_loop, 5),
+}
+
+
+def measure(label, network, work):
+    """Run `work`, and print its times and what went through `network`."""
+    shapes = []
+    hook = network.get_input_embeddings().register_forward_pre_hook(
+        lambda _, inputs: shapes.append(inputs[0].shape)
+    )
+    wall, cpu = time.perf_counter(), time.process_time()
+    with torch.inference_mode():
+        scores = np.array(work())
+    wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
+    hook.remove()
+    texts, tokens = sum(shape[0] for shape in shapes), sum(shape.numel() for shape in shapes)
+    counts = f"{len(shapes)} passes, {texts} texts or pairs, {tokens} padded tokens"
+    print(f"  {label:<11} wall {wall:6.1f} s, CPU {cpu:6.1f} s, {counts}", flush=True)
+    return scores, wall, cpu
+
+
+def time_the_loop(network, one_path, chains):
+    with torch.inference_mode():
+        one_path(Chain(("Go.",), ("Go.",)))
+    chains()  # so that neither side pays for importing the splitter
+    return measure("plain loop", network, lambda: [one_path(chain) for chain in chains()])
+
+
+def compare(role, models, release, limit):
+    metrics, make_loop, questions = JOBS[role]
+    name, equations = getattr(models, role), ReleaseEquations()
+    settings = [("svamp", "few_shot"), ("svamp", "zero_shot")]
+    sample = sample_paths(release, settings, limit or questions).values()
+    print(f"{name}: {len(sample)} paths, {best_device()}, {torch.get_num_threads()} thread(s)")
+
+    def chains():
+        return [equations.chain(question, question.paths[0].text) for question in sample]
+
+    plain, wall, cpu = time_the_loop(*make_loop(name), chains)
+    forward(role, name, [("Go.",) * (2 if role == "nli" else 1)])
+    network = load(role, name).network
+    network = network[0].auto_model if role == "embedding" else network
+    with tempfile.TemporaryDirectory() as folder:
+
+        def job():
+            engine = Engine(models, Cache(Path(folder, "scores.sqlite")))
+            options = {"metrics": metrics, "equations": equations, "tolerance": TOLERANCE}
+            return score_chains(chains(), engine, **options)
+
+        ours, our_wall, our_cpu = measure("first run", network, job)
+        measure("second run", network, job)
+    ratios = f"{wall / our_wall:.2f}x by the clock, {cpu / our_cpu:.2f}x by CPU time"
+    print(f"  {ratios}; largest difference {np.abs(ours - plain).max():.2g}", flush=True)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("roles", nargs="*", help=f"any of {', '.join(JOBS)} (default: all)")
+    parser.add_argument("--preset", choices=PRESETS, default="default")
+    parser.add_argument("--limit", type=int, help="questions of each prompt")
+    parser.add_argument("--source", help="a copy of the release")
+    args = parser.parse_args()
+    for role in args.roles or JOBS:
+        compare(role, PRESETS[args.preset], Release(args.source), args.limit)
