@@ -21,7 +21,9 @@ def _label_patterns(labels: tuple[str, ...]) -> tuple[re.Pattern[str], re.Patter
     """A marked label anywhere, and a label that opens a statement."""
     label = "|".join(re.escape(label) for label in sorted(labels, key=len, reverse=True))
     marked = (
-        rf"(?<![\w)])[(\[] ?({label}) ?[)\]]|\b(?:option|choice|letter)s?:? [*\"']*({label})\b(?!\.\d)"
+        rf"(?<![\w)])[(\[] ?({label}) ?[)\]]"
+        rf"|\b(?:(?:option|choice|letter)s?:? |(?:choose|pick|select|go with) (?![ai] ))"
+        rf"[*\"']*({label})\b(?!\.\d)"
         rf"|\*\*({label})[.):]?\*\*|(?:^|(?<=\bis )|(?<=[,:] )|(?<=\bor ))(?!\d)({label}) ?\)"
     )
     alone = r"(?=[*_\"'$}\\)]*(?:\s*$|[.,:;)](?!\w\.)|\s[-–(]| (?:or|and|is|since|because|as)\b))"
@@ -29,14 +31,18 @@ def _label_patterns(labels: tuple[str, ...]) -> tuple[re.Pattern[str], re.Patter
     return re.compile(marked), re.compile(opening)
 
 # %% ../../../nbs/02_answers/04_choices.ipynb #f4d5530a
+_DIGIT = re.compile(r"\d")
 _NONE = re.compile(r"none(?: of (?:these|them|the above|the (?:options|choices)))?")
 _UNDETERMINED = re.compile(
     r"(?:can ?not|cant) be determined|inadequate|insufficient|not enough inf"
 )
 
 
+@lru_cache(maxsize=4096)
 def _option_value(text: str) -> str | None:
     """The plain form of an option, or its number if it has just one among words."""
+    if text.isascii() and text.isdigit():
+        return text.lstrip("0") or "0"
     text = re.sub(r"(?<=\d) ?([,:]) (?=\d)", r"\1", text[:LONGEST])
     numbers = list(find_numbers(text))
     if len(numbers) == 1 and not re.search(r"[√π^\\]|sqrt|\bpi\b|\d[a-z]\b", text):
@@ -44,7 +50,7 @@ def _option_value(text: str) -> str | None:
     return plain(text)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Options:
     """A question's options, as (label, text) pairs."""
 
@@ -67,8 +73,8 @@ class Options:
     @cached_property
     def phrases(self) -> dict[str, str]:
         """The label of each option that is words, by those words."""
-        worded = ((words(text), label) for label, text in reversed(self.pairs))
-        return {text: label for text, label in worded if text and not re.search(r"\d", text)}
+        worded = ((words(t), label) for label, t in self.pairs[::-1] if not _DIGIT.search(t))
+        return {text: label for text, label in worded if text}
 
     @cached_property
     def none_of_these(self) -> str | None:
@@ -109,6 +115,7 @@ def options_of(question: str | None, choices: Mapping[str, str] | None) -> Optio
     return _options(pairs) if pairs else None
 
 # %% ../../../nbs/02_answers/04_choices.ipynb #d96686d6
+_MARK = re.compile(r"[)\]*]|option|choice|letter|choose|pick|select|go with")
 _ALSO = re.compile(r"(?:\b(?:or|and)|/|,)(?: (?:possibly|maybe|perhaps|also))?,? ?(?:option )?\Z")
 _REASON = re.compile(r"\b(?:because|since|as|which|while|but)\b|;")
 _DISMISSED = re.compile(r"[^,.]{0,40}? (?:is|are) (?:not|wrong|incorrect|a trap)\b")
@@ -122,7 +129,7 @@ def named(lower: str, options: Options, *, opening: bool) -> Found | None:
     marked, first = options.patterns
     marks = [
         mark
-        for mark in marked.finditer(lower)
+        for mark in (marked.finditer(lower) if _MARK.search(lower) else ())
         if not _RULED_OUT.search(lower, max(0, mark.start() - 24), mark.start())
         and ((opening and mark.start() < 3) or not _DISMISSED.match(lower, mark.end()))
     ]
@@ -142,6 +149,9 @@ def named(lower: str, options: Options, *, opening: bool) -> Found | None:
     return Found(options.labels[labels[0]], *marks[0].span(marks[0].lastindex or 0))
 
 # %% ../../../nbs/02_answers/04_choices.ipynb #3665e726
+_NOT = re.compile(r"\b(?:not|isnt|than)(?: (?:in|at))?(?: an?| the)?$")
+
+
 def by_text(lower: str, options: Options) -> str | None:
     """The label of the one option whose words a sentence holds."""
     if not options.phrases:
@@ -149,12 +159,13 @@ def by_text(lower: str, options: Options) -> str | None:
     sentence, found = f" {words(lower)} ", []
     for phrase in sorted(options.phrases, key=len, reverse=True):
         before, there, after = sentence.partition(f" {phrase} ")
-        if there and not re.search(r"\b(?:not|isnt|than)(?: (?:in|at))?(?: an?| the)?$", before):
+        if there and not (_NOT.search(before[-20:]) or after.startswith(("is not ", "isnt "))):
             found.append(options.phrases[phrase])
         sentence = f"{before} | {after}".replace(f" {phrase} ", " | ") if there else sentence
     return found[0] if len(found) == 1 else None
 
 
+@lru_cache(maxsize=1024)
 def by_value(answer: str, options: Options) -> str | None:
     """The label of the option that equals a plain answer, exactly or but for rounding."""
     wanted, values = key(answer), options.values
@@ -162,6 +173,8 @@ def by_value(answer: str, options: Options) -> str | None:
         return exact[0]
     if value_of(answer) is None:
         return None
+    if answer in options.labels:
+        return answer
     near = [
         label
         for label, value in values.items()

@@ -16,6 +16,7 @@ from .numbers import find_number_words, find_numbers, value_of
 LONGEST = 1000  # characters: anything longer is not a final answer
 
 _FONT = r"\\(?:text(?:bf|it|rm|normal)?|math(?:rm|bf|it|sf)|mbox|boxed|fbox|boldsymbol)\s*"
+_MARKUP = re.compile(r"[^ -~]|[\\$*`~]|sqrt|  ")
 _TIDY = [
     (re.compile(pattern), replacement)
     for pattern, replacement in [
@@ -37,7 +38,7 @@ _TIDY = [
 
 def tidy(answer: str) -> str:
     """Drop markup, quotation marks and closing punctuation."""
-    if not answer.isalnum():
+    if _MARKUP.search(answer):
         for pattern, replacement in _TIDY:
             answer = pattern.sub(replacement, answer)
     return answer.lstrip(" *_\"'“‘").rstrip(" *_\"'”’.,;:。")
@@ -47,7 +48,8 @@ _BEFORE = re.compile(
     r"(?:(?:about|approximately|roughly|around|exactly|rs\.?|usd|us|\\approx|[€£¥₹≈+]) ?)*", re.I
 )
 _UNIT = re.compile(
-    r"""(?:\ ?[%€£¥₹]|\ ?(?:[ckm]m|[km]g|ml|mph|(?:st|nd|rd|th)(?! [A-Z]))\b|\ [mgslhCFKLJNVW]\b(?!\ ?[-+*])|(?=\ [^\W\d]{2})|$)
+    r"""(?:\ ?[%€£¥₹]|\ ?(?:[ckm]m|[km]g|ml|mph|(?:st|nd|rd|th)(?! [A-Z]))\b
+        |\ [mgslhCFKLJNVW]\b(?!\ ?[-+*])|(?=\ [^\W\d]{2})|$)
         (?!\ (?:pi|[ap]\.?m|or|sqrt|squared|cubed|factorial)\b)
         (?:[^\W\d]|[ /.'’-]|(?<=[a-z])\^\{?[23]\}?)*""",
     re.VERBOSE,
@@ -70,12 +72,16 @@ _SUM = r"(?: x |[^a-zA-Z=<>]|\\[a-z]++)+"
 _SOLVED = re.compile(
     rf"(?=[^=]{{1,200}}=)(?:{_NAME}|{_SUM}|[^=,;]+=(?:(?! and | or )[^=,;])+) ?=(?!.*(?:[,;]| and | or ).*=)"
 )
-_LETTER = re.compile(r"(?i:option |choice )?(?:\(([A-Ja-j])\)|([A-J])[).:])(?: [^-+*/^=(].*)?")
+_LETTER = re.compile(
+    r"(?i:option |choice )?(?:\(([A-Ja-j])\)|([A-J])[).:])(?: (?![A-Z]\.)[^-+*/^=(].*)?"
+)
 _NO_ANSWER = {"", "n/a", "unknown", "unextractable", "[invalid]", "?"}
 
 
 @lru_cache(maxsize=65536)
 def _plain(answer: str) -> str | None:
+    if answer.isascii() and answer.isdigit():
+        return answer.lstrip("0") or "0"
     answer = tidy(answer)
     if _SOLVED.match(answer):
         answer = answer.rpartition("=")[2].strip()
@@ -94,7 +100,7 @@ def plain(answer: str) -> str | None:
     return _plain(answer.strip()) if len(answer) <= LONGEST else answer.strip() or None
 
 # %% ../../../nbs/02_answers/01_forms.ipynb #817b9d31
-_MATHS = re.compile(r"[\\^_=+*/<>{}\[\]|]|\d[a-z(!]|^[-(]|\d ?[-,:] ?\d|\b[a-z] ?- ?\w\b")
+_MATHS = re.compile(r"[\\^_=*/<>{}\[\]|]|\+ ?[\w(]|\d[a-z(!]|^[-(]|\d ?[-,:] ?\d|\b[a-z] ?- ?\w\b")
 _SYNONYMS = {"true": "yes", "false": "no"}
 
 

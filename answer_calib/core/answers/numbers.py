@@ -52,6 +52,8 @@ def _exact(digits: str) -> Fraction:
 @lru_cache(maxsize=65536)
 def _spelt(token: str) -> str | None:
     """The spelling of one match of `_NUMBER`, or None if it divides by zero."""
+    if token.isdigit():
+        return token.lstrip("0") or "0"
     found = _NUMBER.fullmatch(token)
     if found is None:
         return None
@@ -86,13 +88,14 @@ class Number(NamedTuple):
 
 def find_numbers(text: str) -> Iterator[Number]:
     """Every number in `text`, with its sign."""
+    signed = "-" in text or "negative" in text or "minus" in text or not text.isascii()
     for found in _NUMBER.finditer(text):
         (start, end), value = found.span(), _spelt(found[0])
         if value is None or text[end : end + 1].isdigit() or text[start - 1 : start].isdigit():
             continue
         if text[start] == "." and text[start - 1 : start].replace(".", "a").isalpha():
             start, value = start + 1, _spelt(found[0][1:]) or value  # "Rs.50", "is...50"
-        if sign := _SIGN.search(text, max(0, start - 11), start):
+        if signed and (sign := _SIGN.search(text, max(0, start - 11), start)):
             start = sign.start()
             value = value if value == "0" else f"-{value}".removeprefix("--")
         yield Number(value, start, end)
@@ -139,5 +142,7 @@ def is_rounding(short: str, full: str) -> bool:
     if a is None or b is None or "/" in short:
         return False
     places = len(short.partition(".")[2])
-    gap = (abs(b) - abs(a)) * 10**places
-    return a * b > 0 and (-0.5 <= gap < 1 if places else -0.5 <= gap <= 0.5)
+    unit = a.denominator * b.denominator  # integers are much faster than fractions
+    gap = (abs(b.numerator) * a.denominator - abs(a.numerator) * b.denominator) * 10**places
+    within = -unit <= 2 * gap and (gap < unit if places else 2 * gap <= unit)
+    return within and a.numerator * b.numerator > 0

@@ -43,13 +43,23 @@ _WORDED = re.compile(
         (?:[\s:]|[*_]{1,3}(?=[\s:])){0,20}""",
     re.VERBOSE,
 )
-_SUPPOSED = re.compile(
-    r"\b(?:(?:if|whether|maybe|perhaps|suppose) (?:the|our|my)|this|that|wrong|incorrect) \Z"
+_SUPPOSED = (
+    "if the ",
+    "whether the ",
+    "maybe the ",
+    "perhaps the ",
+    "suppose the ",
+    "this ",
+    "that ",
+    "wrong ",
+    "incorrect ",
 )
 _PRAISE = ("correct ", "right ", "best ", "closest ", "appropriate ", "likely ")
 _HASHES = re.compile(r"####[ ]{0,3}(?=(?:[-$\\(]{0,3}\d(?!\d?[.)] +[*a-z])|\S{1,30}\s{0,9}\Z))")
-_END = re.compile(
-    r"\n|(?<!\brs)(?<!\b[dms][rt])(?<!mrs)(?<!\b[a-z]\.[a-z])[.!?。][*\"”]{0,2}(?= |$)"
+_END = re.compile(  # a full stop after an abbreviation or an initial ends nothing
+    r"""[\n.!?。](?:(?<=\n)|(?<!\brs\.)(?<!\b[dms][rt]\.)(?<!mrs\.)(?<!\b[a-z]\.[a-z]\.)
+        (?<!\b[a-z]\.\ [a-z]\.)(?!(?<=\b[a-z]\.)\ [a-z]\.)[*"”]{0,2}(?=\s|$))""",
+    re.VERBOSE,
 )
 _DISPLAY = re.compile(r"\$\$.{1,400}?\$\$|\\\[.{1,400}?\\\]", re.DOTALL)
 
@@ -83,30 +93,30 @@ def _box(lower: str, start: int) -> Cue | None:
     return None
 
 
-def _last(lower: str, word: str) -> Iterator[int]:
+def _last(lower: str, word: str) -> list[int]:
     """Where `word` starts, from the last place backwards, in 30 places at most."""
+    places: list[int] = []
     at = len(lower)
-    for _ in range(30):
-        if (at := lower.rfind(word, 0, at)) < 0:
-            return
-        yield at
+    while len(places) < 30 and (at := lower.rfind(word, 0, at)) >= 0:
+        places.append(at)
+    return places
 
 # %% ../../../nbs/02_answers/02_passages.ipynb #dda02bf8
 def cues(lower: str) -> list[Cue]:
     """The flagged statements of a lower-cased path, the most binding first."""
     firm, loose = [], []
-    for at in [*_last(lower, "\\boxed"), *_last(lower, "\\fbox")] if "\\" in lower else []:
+    for at in _last(lower, "\\boxed") + _last(lower, "\\fbox") if "\\" in lower else []:
         if (opening := _BOX.match(lower, at)) and (box := _box(lower, opening.end())):
             firm.append(box)
     for at in _last(lower, "answer"):
         before = lower[max(0, at - 14) : at]
         if before.endswith("<") and (end := lower.find("</answer>", at, at + LONGEST)) > 0:
             firm.append(Cue(at + len("answer>"), end))
-        elif (cue := _WORDED.match(lower, at)) and not _SUPPOSED.search(before):
+        elif (cue := _WORDED.match(lower, at)) and not before.endswith(_SUPPOSED):
             loose.append(_statement(lower, cue.end()))
             if firm and before.endswith(("final ", "correct ")) and loose[-1].start > max(firm).end:
                 firm.append(loose.pop())
-    for at in [*_last(lower, "option is"), *_last(lower, "choice is")]:
+    for at in _last(lower, "option is") + _last(lower, "choice is"):
         if lower.endswith(_PRAISE, 0, at) and (cue := _WORDED.match(lower, at)):
             loose.append(_statement(lower, cue.end()))
     for at in _last(lower, "####"):
@@ -120,6 +130,7 @@ _NEXT = re.compile(
         (?:q|question|problem|exercise|human|user)\ ?(?P<number>\d{0,3})(?:\*{0,2}:|\]|(?<=\d)[.\n])""",
     re.VERBOSE,
 )
+_HINTS = ("question", "problem", "exercise", "human", "user", "q:", "*q", "\nq")
 _TURN = re.compile(r"<(?:\|(?:endoftext|im_end|im_start|eot_id|end|return|user)\||/s|end_of_turn)>")
 _WORD = re.compile(r"\w+")
 
@@ -131,6 +142,8 @@ def _restates(passage: str, question: str) -> bool:
 
 
 def _labelled_question(lower: str, question: str | None) -> int:
+    if not any(map(lower.__contains__, _HINTS)):  # far quicker than the pattern
+        return len(lower)
     for label in islice(_NEXT.finditer(lower), 30):
         before = lower[max(0, label.start() - LONGEST) : label.start() + 1]
         if not before.strip() or before.rstrip("* \n").endswith(":"):
@@ -144,6 +157,7 @@ def _labelled_question(lower: str, question: str | None) -> int:
 
 # %% ../../../nbs/02_answers/02_passages.ipynb #37e11a15
 _DOUBT = re.compile(r"\b(?:step|wait|hmm|actually|check|verify|mistake|correction|sure|but)\b")
+_DIGITS = re.compile(r"\d+")
 _ASKS = re.compile(r"\b(?:how (?:many|much|long|old|far)|what|which|who|where)\b[^.?]{8,300}\?")
 
 
@@ -154,8 +168,11 @@ def _unlabelled_question(lower: str, question: str | None) -> int:
         if start and _ASKS.search(line) and not _DOUBT.search(line):
             before = lower[max(0, start - 200) : start].rstrip()
             answered = any(cue.start < cue.end == len(before) for cue in cues(before))
+            known = {*_DIGITS.findall(f"{question} {lower[max(0, start - LONGEST) : start]}")}
+            is_story = ". " in line and "=" not in line and lower.endswith(".\n\n", 0, start)
+            is_new = question and is_story and not known.issuperset(_DIGITS.findall(line))
             if not (question and _restates(line, question)):
-                return start if answered else len(lower)  # or else it reasons by asking itself
+                return start if answered or is_new else len(lower)  # else it asks itself the way
     return len(lower)
 
 

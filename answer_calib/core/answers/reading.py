@@ -9,6 +9,7 @@ __all__ = ['Reason', 'Reading', 'read_answer']
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from itertools import islice
 from typing import Literal
 
@@ -69,6 +70,10 @@ class _Path:
             return _UNREADABLE
         return Reading(found.answer, (self.offset + at + found.start, self.offset + at + found.end))
 
+    def part(self, start: int, end: int) -> "_Path":
+        text, lower = self.text[start:end], self.lower[start:end]
+        return replace(self, text=text, lower=lower, offset=self.offset + start)
+
     def working(self, end: int) -> str:
         return self.lower[max(0, end - LONGEST) : end]
 
@@ -80,9 +85,14 @@ _UNLISTED = re.compile(
 
 def _value(path: _Path, start: int, end: int) -> tuple[Found, bool] | None:
     """The value that a sentence concludes with, and whether it is new."""
-    if found := formula(path.text[start:end], opening=False):
+    return _weigh(path.text[start:end], path.question, path.working(end))
+
+
+@lru_cache(maxsize=1)  # a sentence that names no option is asked for its value twice in a row
+def _weigh(sentence: str, question: Asked, working: str) -> tuple[Found, bool] | None:
+    if found := formula(sentence, opening=False):
         return found, True
-    number = concluded(path.lower[start:end], path.question, path.working(end))
+    number = concluded(lowered(sentence), question, working)
     return number and (Found(*number[0]), number[1])
 
 
@@ -106,6 +116,20 @@ def _option(path: _Path, options: Options, start: int, end: int, *, cued: bool) 
     return None
 
 # %% ../../../nbs/02_answers/05_reading.ipynb #1f3c5936
+_RETRACTS = re.compile(r"\b(?:wait|actually|correction|oops|i made a mistake)\b")
+
+
+def _second_thoughts(path: _Path, found: Found, end: int) -> Reading | None:
+    """What a path concludes after it hedges, or takes its flagged answer back."""
+    if path.cut or not (found.answer is None or _RETRACTS.search(path.lower, end, end + 100)):
+        return None
+    rest = path.part(end, len(path.lower))
+    if not _FAVOURS.search(rest.lower, max(0, len(rest.lower) - 200)) or _breaks_off(rest.lower):
+        return None
+    reading = _last_option(rest, path.options) if path.options else _last_value(rest)
+    return reading if reading and reading.answer else None
+
+
 def _flagged(path: _Path, cue: Cue) -> Reading | None:
     start, end, bare = cue
     statement, lower = path.text[start:end], path.lower[start:end]
@@ -118,20 +142,21 @@ def _flagged(path: _Path, cue: Cue) -> Reading | None:
         found = Found(plain(statement), 0, len(statement))
     else:
         found = stated(statement, path.question)
-    if (found is None or not (path.options or lower[:1].isdigit())) and REFUSAL.search(lower[:60]):
+    is_sure = found and (path.options or (found.answer or "")[:1].isdigit())
+    if not is_sure and REFUSAL.search(lower, 0, 80):
         return _REFUSED if is_last or found else None
     goes_on = not is_last and "=" in path.lower[end : end + LONGEST]
     if found is None and not path.options and not goes_on and not lower.startswith("not "):
         found = value[0] if (value := _value(path, start, end)) else None
-    if found and found.answer is None and path.options and not is_last:
-        rest = replace(path, text=path.text[end:], lower=path.lower[end:], offset=path.offset + end)
-        return _last_option(rest, path.options) or _UNREADABLE  # a hedge may be settled afterwards
+    if found and not is_last and not bare and (later := _second_thoughts(path, found, end)):
+        return later
     if found and goes_on and start < 20 and len(lower.split()) > 4 and "answer:" in path.lower[:20]:
         return None
     return found and path.reading(found, start)
 
 # %% ../../../nbs/02_answers/05_reading.ipynb #21563285
 _CONCLUDES = re.compile(r"\b(?:therefore|thus|hence|answer|in conclusion)\b|^\W*so\b")
+_CHECKS = re.compile(r"[.\n:][ *#]*(?:(?:to|let's|let me|we can) )?(?:double.)?(?:check|verif)")
 _PLANS = re.compile(r"\W*(?:let['’]?s|let (?:me(?! know)|us)|next|now,? (?:we|i)|we need)\b")
 
 
@@ -153,6 +178,18 @@ def _last_value(path: _Path) -> Reading | None:
     return repeated
 
 
+def _before_checking(path: _Path) -> Reading | None:
+    """The value of a path that ends by checking its result, and concludes nothing new."""
+    tail = max(0, len(path.lower) - 400)
+    checks = "check" in path.lower[tail:] or "verif" in path.lower[tail:]
+    if not (checks and (check := _CHECKS.search(path.lower, tail))):
+        return None
+    last = next(last_sentences(path.lower))
+    if _CONCLUDES.search(path.lower[slice(*last)]) and _value(path, *last):
+        return None
+    return _last_value(path.part(0, check.start() + 1))
+
+
 def _spelt_out(path: _Path, lower: str) -> Found | None:
     spelt = list(find_number_words(lower)) if path.question.wants == "number" else []
     return Found(*spelt[0]) if len(spelt) == 1 else None
@@ -160,7 +197,7 @@ def _spelt_out(path: _Path, lower: str) -> Found | None:
 # %% ../../../nbs/02_answers/05_reading.ipynb #594933d8
 _FAVOURS = re.compile(
     r"\b(?:therefore|thus|hence|best|most|closest|right|correct|matches|corresponds|choose|pick|go with)\b"
-    r"|^\W*so\b|which is (?:option|choice)|is the answer"
+    r"|(?:^|[.\n])\W{0,4}so\b|which is (?:option|choice)|is the answer"
 )
 _REJECTS = re.compile(r"\b(?:not|wrong|incorrect|trap|fails?|unlikely|eliminated?)\b|n['’]t\b")
 
@@ -180,7 +217,11 @@ def _last_option(path: _Path, options: Options) -> Reading | None:
             continue
         is_value = found.answer is not None and lower[found.start : found.end][-1:].isdigit()
         clause = max(0, found.start - 30, lower.rfind(", ", 0, found.start))
-        rejected = not is_value and _REJECTS.search(lower, clause, found.end + 30)
+        rejected = (
+            found.end - found.start < 3
+            and not is_value
+            and _REJECTS.search(lower, clause, found.end + 30)
+        )
         if not rejected and (_FAVOURS.search(lower) or (is_value and not mentioned)):
             return path.reading(found, start)
         mentioned.append(path.reading(found._replace(answer=None) if rejected else found, start))
@@ -194,11 +235,15 @@ _BOLD = re.compile(r"\*\*([^*\n:]{1,60})\*\*(?!:)")
 _COPULA = re.compile(r"(.*) (?:is|was|are|were)(?: by| in| called)? (?!not )(.+)")
 
 
+def _verdict(path: _Path) -> Reading | None:
+    tail = max(0, len(path.lower) - LONGEST)
+    if verdict := [_VERDICT.match(path.lower), *_VERDICT.finditer(path.lower, tail)][-1]:
+        return path.reading(Found(verdict[1], *verdict.span(1)), 0)
+    return _REFUSED if REFUSAL.search(path.lower, tail) else None
+
+
 def _in_words(path: _Path) -> Reading | None:
     tail = max(0, len(path.lower) - LONGEST)
-    verdicts = [_VERDICT.match(path.lower), *_VERDICT.finditer(path.lower, tail)]
-    if path.question.wants == "verdict" and (verdict := next(filter(None, verdicts[::-1]), None)):
-        return path.reading(Found(verdict[1], *verdict.span(1)), 0)
     start, end = next(last_sentences(path.lower), (0, 0))
     if REFUSAL.search(path.lower, start, end):
         return _REFUSED
@@ -249,9 +294,12 @@ def _read(path: _Path) -> Reading | None:
         return _CUT_OFF
     if path.options:
         return _last_option(path, path.options) or _opening_label(path, path.options)
-    if path.question.wants in ("verdict", "name"):
-        return _in_words(path)
-    return _last_value(path) or _in_words(path)
+    wants = path.question.wants
+    if wants == "verdict" or (wants is None and _VERDICT.match(path.lower)):
+        return _verdict(path)
+    if wants == "name":
+        return _in_words(path) or (_last_value(path) if path.question.given else None)
+    return _before_checking(path) or _last_value(path) or _in_words(path)
 
 
 def _opening_label(path: _Path, options: Options) -> Reading | None:

@@ -91,7 +91,7 @@ def _serve() -> None:
         print(int(equal), flush=True)
 
 # %% ../../../nbs/02_answers/07_symbolic.ipynb #b20e465d
-_SECONDS = 5.0
+_SECONDS = 10.0
 _log = logging.getLogger(__name__)
 
 

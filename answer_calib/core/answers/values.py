@@ -28,7 +28,7 @@ _WANTS_NUMBER = re.compile(
 )
 _WANTS_VERDICT = re.compile(
     r"(?:(?! or |\b(?:how|what|which)\b).)*?(?:^|[:,] )"
-    r"(?:is|are|was|were|do|does|did|can|could|would|will|should|has|have) (?:(?! or ).)*\?\s*\Z"
+    r"(?:is|are|was|were|do|does|did|can|could|would|will|should|has|have) (?!you)(?:(?! or ).)*\?\s*\Z"
 )
 _WANTS_NAME = re.compile(r"(?:^|[:,] )(?:who|where|which(?! number| year| value)|name)\b")
 _WANTS_TOTAL = re.compile(r"total|in all|together|combined")
@@ -82,24 +82,24 @@ def asked(question: str | None) -> Asked:
 # %% ../../../nbs/02_answers/03_values.ipynb #bb9effbe
 _OPERATOR = r"(?:[-+*/×÷−^]|x(?= ?[\d$(])|\\times|\\cdot|\\div|times|plus|minus|divided by)"
 _FEEDS = re.compile(
-    rf"%?\)*(?: ?[a-z]+(?:/[a-z]+)?\b){{0,2}}? ?(?:{_OPERATOR} ?[(\\$]*-?\.?\d|=.*\d|[+×÷^]|[-*/] )"
+    rf"%?\)*(?: ?[a-z]+(?:/[a-z]+)?\b(?!\^)){{0,2}}? ?(?:{_OPERATOR} ?[(\\$]*-?\.?\d|=.*\d|[+×÷^]|[-*/] )"
 )
-_FED = re.compile(rf"(?:[\w)%] ?(?:[+*/×÷^]|\\times|\\cdot|\\div)|[\d)%] ?[-−x]|\w -) ?[($\\]*\Z")
+_FED = re.compile(r"(?:[\w)%] ?(?:[+*/×÷^]|\\times|\\cdot|\\div)|[\d)%] ?[-−x]|\w -) ?[($\\]*\Z")
 _GLUED_AFTER = re.compile(
     r"(?:st|nd|rd|th|[a-df-jn-rt-z])\b|[(_√π!]\w| ?(?:\\?(?:sqrt|pi)\b|[√π])|:\d"
 )
 _GLUED_BEFORE = re.compile(
-    r"(?:(?<!\brs)(?<=[a-z_√#])|\d:|sqrt[({]|[\^_}]\{|\b(?:step|option|between(?: \S+ and)?) )\Z"
+    r"(?:(?<!\brs)(?<=[a-z_√#])|\d:|sqrt[({]|[\^_}]\{|\b(?:step|option|between(?: \S+ and)?|either(?: \S+ or)?) )\Z"
 )
 
 
 def _is_value(sentence: str, number: Number) -> bool:
-    start, end = max(0, number.start - 18), number.start
+    start = number.start
     return not (
         _FEEDS.match(sentence, number.end)
         or _GLUED_AFTER.match(sentence, number.end)
-        or _FED.search(sentence, start, end)
-        or _GLUED_BEFORE.search(sentence, start, end)
+        or _FED.search(sentence, max(0, start - 11), start)
+        or _GLUED_BEFORE.search(sentence, max(0, start - 18), start)
     )
 
 # %% ../../../nbs/02_answers/03_values.ipynb #ef784570
@@ -107,6 +107,7 @@ _ASIDE = re.compile(
     r"\b(?:if|when|after|since|because|assuming|given|although|while|out of|rounded to)\b"
     r"(?:[^,;:=]|,\d)*+(?!=)|\([^()]*\)|\b(?:the|those|these) \$?\d"
 )
+_DIGIT = re.compile(r"[\d¼-¾⅐-⅞]")
 _RESULT = re.compile(r"[=≈] ?(?:\\?\$|rs\.? ?)?(-?\$?[\d.][\d,./]{0,30})")
 
 
@@ -122,6 +123,8 @@ def results(lower: str) -> list[str]:
 
 def concluded(sentence: str, question: Asked, working: str) -> tuple[Number, bool] | None:
     """The value that a lower-cased sentence concludes with, and whether it is new."""
+    if not _DIGIT.search(sentence):
+        return None
     numbers = [number for number in find_numbers(sentence) if _is_value(sentence, number)]
     if not numbers:
         return None
@@ -162,6 +165,8 @@ _FORMULA = re.compile(
     r"|\$ [^$]+ \$(?![\d ]*\d)",
     re.DOTALL,
 )
+_TRAILING = re.compile(r"(?: [a-z]+){0,3}[\s.*]*")
+_RATIO = re.compile(r"(?<= is )\d{1,9}(?: ?: ?\d{1,9})+(?: [ap]m)?(?=[\s.*]*\Z)", re.IGNORECASE)
 _OPENING = re.compile(
     r"[\s*_\"“`]*(?:(?:about|approximately|exactly|then|therefore|just),? )?[*_]*"
 )
@@ -169,11 +174,13 @@ _OPENING = re.compile(
 
 def formula(sentence: str, *, opening: bool) -> Found | None:
     """The formula that opens a sentence, or else the one that closes it."""
+    if not opening and ":" in sentence and (ratio := _RATIO.search(sentence)):
+        return Found(ratio[0], *ratio.span())
     if "\\" not in sentence and sentence.count("$") < 2:
         return None
     for found in _FORMULA.finditer(sentence):
         before, after = sentence[: found.start()], sentence[found.end() :]
-        if _OPENING.fullmatch(before) if opening else not after.strip(" .*\n"):
+        if _OPENING.fullmatch(before) if opening else _TRAILING.fullmatch(after):
             answer = plain(found[0]) or ""
             answer = answer if opening else plain(answer.rpartition("=")[2]) or ""
             return Found(answer, *found.span()) if answer else None
@@ -184,12 +191,14 @@ _COMMENT = re.compile(
     r"[,;](?= [^\d(\\$-])| [-–—] (?=[a-z]{3})|(?<=\S)\*\*(?!\w)| \((?=[a-z]{2})|\"[,}]"
     r"| (?:because|since|as|which|so|if|when|but)\b"
 )
+_JUST_A_NUMBER = re.compile(r"\$?([1-9][0-9]*)\.?")
 _NEGATED = re.compile(r"(?:not|neither|either|between|something|based|as follows|given|that)\b")
 _VERDICT = re.compile(r"(yes|no|true|false)\b(?=[*\"]*(?:[.,;:!]| [-–—(]| because|\s*$))")
 _IS_VALUE = re.compile(r" (?:is|be) \W?\d\S*(?: \w+)?\W*\Z")
 _CURRENCY = re.compile(r"(?:\\?[$€£¥₹]|rs\.? ?)?")
-PROSE = re.compile(
+PROSE = re.compile(  # words, as opposed to the letters of a formula
     r"(?<![\\a-z])(?:(?!sqrt|sin|cos|tan|log|and)[a-z]{3}|(?:i[stn]|o[rf]|[st]o|we)\b)"
+    r"|[\u3040-\ud7a3]"
 )
 
 
@@ -203,6 +212,8 @@ def _hedges(statement: str, first: Number, second: Number) -> bool:
 
 def stated(statement: str, question: Asked) -> Found | None:
     """The answer with which the statement after a cue opens, if it opens with one."""
+    if simple := _JUST_A_NUMBER.fullmatch(statement):
+        return Found(simple[1], *simple.span(1))
     lower = lowered(statement)
     if found := formula(statement, opening=True):
         return found
