@@ -245,3 +245,12 @@ def test_a_real_batch_input(shared, cli, tmp_path):
     assert [question.question for question in load(output, batch_input=source)] == asked
     lines = cli("calibrate", output, "--batch-input", source).out.splitlines()
     assert [json.loads(line)["id"] for line in lines] == names
+
+
+def test_batch_requests_match_by_what_they_say():
+    requests = [request("q-0", "Zo\u00e9?"), request("q-1", "Zoe\u0301?")]
+    requests[0]["body"]["messages"][0]["name"] = "tutor"
+    counted = result("q-1", choices=[{"text": "b"}], usage={"completion_tokens": "4"})
+    key = [{"question": "Zoe\u0301? ", "gold": 7}]
+    (question,) = load([result("q-0", "a"), counted], batch_input=requests, gold=key)
+    assert (question.gold, [path.tokens for path in question.paths]) == ("7", [None, 4])

@@ -14,7 +14,7 @@ from typing import Any
 
 from ..core.errors import InputError
 from ..core.records import Question, ReasoningPath, parse_question
-from .layouts import Note, content_text, last_user_message
+from .layouts import Note, content_text, last_user_message, match_key
 from .lines import FilePath, Row, read_json_lines, tally
 from .pool import check_path_count
 
@@ -45,6 +45,8 @@ def _replies(body: Mapping[str, Any]) -> list[tuple[str, str | None]]:
 def _paths(body: Mapping[str, Any]) -> tuple[ReasoningPath, ...]:
     replies, usage = _replies(body), body.get("usage") or {}
     total, count = usage.get("completion_tokens", usage.get("output_tokens")), len(replies)
+    digits = str(total).removesuffix(".0")
+    total = int(digits) if digits.isdecimal() else None
     shares = [None if total is None else total // count + (i < total % count) for i in range(count)]
     return tuple(
         ReasoningPath(text=text, finish_reason=reason, tokens=tokens)
@@ -127,6 +129,13 @@ def _sort(rows: Iterable[Row], note: Note) -> tuple[dict[str, Row], dict[str, li
     return requests, results
 
 # %% ../../nbs/03_files/08_batch.ipynb #ecc4b44c
+def _prompt_key(request: Row) -> str:
+    prompt = _prompt(request)
+    turns = prompt if isinstance(prompt, list) else [prompt]
+    said = [[t.get("role"), t.get("content", t)] if isinstance(t, dict) else t for t in turns]
+    return match_key(json.dumps(said, sort_keys=True, ensure_ascii=False))
+
+
 def _names(groups: Sequence[Sequence[str]]) -> list[str]:
     suffix = re.compile(r"[-_:#/.|]+(?:[A-Za-z]+[-_]?)?\d+$")
     for pattern in (re.compile(r"[-_:#/.|]+\d+$"), suffix):
@@ -176,9 +185,7 @@ def batch_questions(rows: Iterable[Row]) -> Iterator[Question]:
         _check_join(requests, results)
         groups: dict[str, list[str]] = {}
         for custom_id in requests or results:
-            key = (
-                json.dumps(_prompt(requests[custom_id]), sort_keys=True) if requests else custom_id
-            )
+            key = _prompt_key(requests[custom_id]) if requests else custom_id
             groups.setdefault(key, []).append(custom_id)
         for name, ids in zip(_names(list(groups.values())), groups.values(), strict=True):
             paths = [p for i in ids for p in _found(requests.get(i), results.get(i, []), note)]

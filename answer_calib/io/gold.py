@@ -12,7 +12,7 @@ from typing import Any
 from ..core.errors import InputError
 from ..core.records import Question, parse_question
 from .columns import QUESTION_ROLES, find_column, listing, lone_answer
-from .layouts import Note, question_facts
+from .layouts import Note, match_key, question_facts
 from .lines import Row, tally
 
 # %% ../../nbs/03_files/11_gold.ipynb #7e9a4c58
@@ -31,13 +31,13 @@ def _keys(question: Question) -> list[tuple[str, str]]:
     """What a question can be matched by, best first."""
     requests = (question.model_extra or {}).get("custom_ids")  # of a batch
     ids = [question.id, *(requests if isinstance(requests, list) else ())]
-    keys = [("question", " ".join(question.question.split()))] if question.question else []
-    return keys + [("id", str(name)) for name in ids if name is not None]
+    keys = [("question", match_key(question.question))] if question.question else []
+    return keys + [("id", match_key(name)) for name in ids if name is not None]
 
 
 def _agree(question: Question, entry: Question) -> bool:
     """Whether the two could be the same question. A prompt may add instructions around it."""
-    a, b = ("".join((q.question or "").split()) for q in (question, entry))
+    a, b = (match_key(q.question or "") for q in (question, entry))
     return a in b or b in a
 
 
