@@ -46,7 +46,8 @@ def plot_reliability(bins: pd.DataFrame, ax: Axes) -> None:
     for method, colour in palette(bins["method"]).items():
         rows = bins[bins["method"] == method]
         area = 6 + 250 * rows["questions"] / rows["questions"].sum()
-        ax.plot(rows["confidence"], rows["accuracy"], color=colour, label=method, linewidth=1.3)
+        firm = rows[rows["questions"] >= 5]
+        ax.plot(firm["confidence"], firm["accuracy"], color=colour, label=method, linewidth=1.3)
         ax.scatter(rows["confidence"], rows["accuracy"], s=area, color=colour, alpha=0.8)
     ax.set(xlabel="Confidence (%)", ylabel="Accuracy (%)")
     if len(bins):
