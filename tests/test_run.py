@@ -14,6 +14,7 @@ from contextlib import closing
 import pytest
 from fake_server import completion, serving, sums
 
+from answer_calib.commands.comparison import evaluate
 from answer_calib.commands.notebooks import execute
 from answer_calib.commands.run import run
 from answer_calib.core.answers.standard import StandardProtocol
@@ -82,6 +83,12 @@ def test_a_pool_has_paths_checks_a_baseline_and_provenance(go, server, out):
         assert q.provenance.items() >= {"model": "m", "policy": "full", "paths": 10}.items()
     assert result.usage.calls == 3 * (11 + 2 * 3)  # each distinct answer is verified once
     assert server.url not in out.read_text()
+
+
+def test_compare_shows_the_rest_of_figure_1(go, out):
+    rest = ["step-correction", "path-revision", "step-assembly"]
+    go(also=rest, policy="full")
+    assert {"cot", *rest} <= set(evaluate(out)["method"])
 
 
 def test_gold_is_not_shown_to_the_model(server, out):
