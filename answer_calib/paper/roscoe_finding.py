@@ -84,8 +84,8 @@ def plot_fourth_finding(frame: pd.DataFrame) -> Figure:
         style = {"fmt": "o", "color": palette(methods)[str(method)], "label": method}
         ax.errorbar(rows["change"], y, xerr=rows["high"] - rows["change"], **style)
         ax.axvline(0, color="0.3", linewidth=0.8)
-        fast = ", fast models" if "fast" in set(rows["models"]) else ""
-        ax.set_title(f"{metric}{fast}\n{task}; claimed: {rows['claimed'].iloc[0]}", fontsize=10)
+        fast = " (ours: fast)" if "fast" in set(rows["models"]) else ""
+        ax.set_title(f"{metric}\n{task}{fast}\nclaimed: {rows['claimed'].iloc[0]}", fontsize=10)
         ax.set_yticks(range(len(order)), order)
         ax.set_ylim(len(order) - 0.5, -0.5)
     figure.legend(*panels[0, 0].get_legend_handles_labels(), loc="outside upper center", ncols=2)
