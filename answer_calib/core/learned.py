@@ -60,18 +60,28 @@ def _standard(rows: Array, mean: Any, scale: Any) -> Array:
     return z
 
 
-def _best(z: Array, rank: Any) -> tuple[Array, Array]:
-    """Each candidate's odds against the best one, and what the best one's confidence rests on."""
+def _best(z: Array, rank: Any, starts: Any) -> tuple[Array, NDArray[np.intp], Array]:
+    """Each candidate's odds against its question's best, that best, and its evidence.
+
+    The rows of several questions are stacked in `z`, and each question begins at one of `starts`.
+    """
     scores = (z * rank).sum(axis=1)
-    odds = np.exp(scores - scores.max())
-    return odds, np.append(z[odds.argmax()].clip(-4, 4), _LEAD / odds.sum())
-
-
-_LEAD = 5  # brings the softmax share to about the spread of a standardised feature
+    sizes = np.diff([*starts, len(z)])
+    odds = np.exp(scores - np.maximum.reduceat(scores, starts).repeat(sizes))
+    tops = np.flatnonzero(odds == 1)
+    best = tops[tops.searchsorted(starts)]
+    lead = 5 / np.add.reduceat(odds, starts)  # 5 gives it the spread of a standardised feature
+    return odds, best, np.column_stack([z[best].clip(-4, 4), lead])
 
 # %% ../../nbs/02_answers/10_learned.ipynb #26cd4430
 _VOTES = np.array([name == "votes" for name in FEATURES], dtype=float)
-_SUPPORT = np.array([name in ("votes", "log_votes") for name in FEATURES], dtype=float)
+_GOOD = ("verified", "whole", "in_working", "uses_givens")
+_BAD = ("negative", "fractional_count", "in_question", "slip", "doubts", "approximates")
+_PRIORS = [  # made-up pairs: how the right candidate differs, and how many pairs that counts as
+    ({"votes": 0.25, "log_votes": 0.25}, 20.0),
+    *(({name: 2.0}, 2.0) for name in _GOOD),
+    *(({name: -2.0}, 2.0) for name in _BAD),
+]
 
 
 def _regress(x: Array, y: Any, weight: Any, *, C: float, intercept: bool) -> tuple[Array, float]:
@@ -81,31 +91,24 @@ def _regress(x: Array, y: Any, weight: Any, *, C: float, intercept: bool) -> tup
     model.fit(x, y, sample_weight=weight)
     return model.coef_[0], float(model.intercept_[0])
 
-
-def _fit_rank(questions: Sequence[Candidates]) -> Array:
-    gaps, weights = [_PR[0] * _SUPPORT[None]], [_PR[1]]
-    for z, right in questions:
-        if len(right) > 1 and right.any():
-            wrong = z[~right]
-            gaps.append(z[right.argmax()] - wrong)
-            weights += [min(1, 10 / max(1, len(wrong)))] * len(wrong)  # no large pool dominates
-    x = np.concatenate(gaps)
-    y = np.repeat([True, False], len(x))
-    return _regress(np.concatenate([x, -x]), y, weights * 2, C=_PR[2], intercept=False)[0]
-
-
-def _fit_trust(questions: Sequence[Candidates], rank: Array) -> tuple[Array, float]:
-    x, y = [], []
-    for z, right in questions:
-        odds, evidence = _best(z, rank)
-        x.append(evidence)
-        y.append(right[odds.argmax()])
-    typical, step = np.mean(x, axis=0), np.append(2 * _VOTES, 1)
-    x, y = [*x, typical + step, typical - step], [*y, True, False]
-    return _regress(np.array(x), y, None, C=_PR[3], intercept=True)
+# %% ../../nbs/02_answers/10_learned.ipynb #7915b30a
+def _fit_rank(z: Array, right: NDArray[np.bool_], sizes: list[int]) -> Array:
+    question = np.repeat(np.arange(len(sizes)), sizes)
+    winner = np.full(len(sizes), -1)
+    winner[question[right]] = np.flatnonzero(right)
+    wrong = np.flatnonzero(~right & (winner[question] >= 0))
+    priors = [[prior.get(name, 0) for name in FEATURES] for prior, _ in _PRIORS]
+    gaps = np.concatenate([z[winner[question[wrong]]] - z[wrong], priors])
+    weight = (10 / np.array(sizes)).clip(max=1)[question[wrong]]  # no large pool dominates
+    weights = [*weight, *(count for _, count in _PRIORS)]
+    y = np.repeat([True, False], len(gaps))
+    return _regress(np.concatenate([gaps, -gaps]), y, weights * 2, C=0.03, intercept=False)[0]
 
 
-_PR = [0.25, 60.0, 0.1, 0.1]
+def _fit_trust(evidence: Array, right: NDArray[np.bool_]) -> tuple[Array, float]:
+    typical, step = evidence.mean(axis=0), np.append(2 * _VOTES, 1)
+    x = np.vstack([evidence, typical + step, typical - step])
+    return _regress(x, np.append(right, [True, False]), None, C=0.1, intercept=True)
 
 # %% ../../nbs/02_answers/10_learned.ipynb #ca5ddf8e
 @dataclass(frozen=True)
@@ -123,11 +126,13 @@ class Learned:
         questions = [question for question in questions if len(question.rows)]
         if not questions:
             raise InputError("learned has nothing to learn from: no path gives an answer")
-        rows = np.ma.masked_invalid(np.concatenate([question.rows for question in questions]))
-        mean, scale = rows.mean(axis=0).filled(0), rows.std(axis=0).filled(1).clip(min=0.15)
-        questions = [Candidates(_standard(x, mean, scale), right) for x, right in questions]
-        rank = _fit_rank(questions)
-        trust, intercept = _fit_trust(questions, rank)
+        rows, right = (np.concatenate(column) for column in zip(*questions, strict=True))
+        sizes, known = [len(question.rows) for question in questions], np.ma.masked_invalid(rows)
+        mean, scale = known.mean(axis=0).filled(0), known.std(axis=0).filled(1).clip(min=0.15)
+        z = _standard(rows, mean, scale)
+        rank = _fit_rank(z, right, sizes)
+        _, best, evidence = _best(z, rank, np.cumsum([0, *sizes[:-1]]))
+        trust, intercept = _fit_trust(evidence, right[best])
         columns = (tuple(column.tolist()) for column in (mean, scale, rank, trust[:-1]))
         means, scales, ranks, trusts = columns
         return Learned(Weights(means, scales, ranks, trusts, float(trust[-1]), intercept))
@@ -138,12 +143,13 @@ class Learned:
             raise InputError("learned must be fitted on questions with gold before it can decide")
         if not len(rows):
             return np.empty(0)
-        odds, evidence = _best(_standard(rows, w.mean, w.scale), w.rank)
-        logit = np.clip(evidence @ (*w.trust, w.lead) + w.intercept, -30, 30)
+        odds, _, evidence = _best(_standard(rows, w.mean, w.scale), w.rank, [0])
+        logit = min(30, max(-30, evidence[0] @ (*w.trust, w.lead) + w.intercept))
         tied, others = np.sum(odds == 1), odds[odds < 1].sum()
         confidence = min(1 / (1 + np.exp(-logit)), 1 / tied)
         each = min(confidence, (1 - tied * confidence) / max(others, 1e-12))
-        return np.where(odds == 1, confidence, odds * each)
+        chances: Array = np.where(odds == 1, confidence, odds * each)
+        return chances
 
     def decide(self, ballot: Ballot) -> Decision:
         """Choose the best candidate's best-verified path."""

@@ -8,6 +8,7 @@ __all__ = ['work_out', 'probe', 'check_sums']
 # %% ../../../nbs/02_answers/08_arithmetic.ipynb #994bfb8e
 import re
 from functools import lru_cache
+from itertools import pairwise
 from math import prod
 from string import ascii_letters
 
@@ -78,7 +79,7 @@ def check_sums(text: str) -> list[bool]:
     """Whether each purely numerical equation among the last 100 holds."""
     parts = text[-8000:].translate(_SYMBOLS).replace(" x ", " * ").split("=")[-101:]
     verdicts = []
-    for before, after in zip(parts, parts[1:], strict=False):
+    for before, after in pairwise(parts):
         right, run = _RIGHT.match(after), _LEFT.match(before[:-100:-1])
         if not (right and run) or _ATTACHED.search(before[-100 : -run.end()][-3:]):
             continue

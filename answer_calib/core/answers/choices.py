@@ -120,7 +120,8 @@ _ALSO = re.compile(r"(?:\b(?:or|and)|/|,)(?: (?:possibly|maybe|perhaps|also))?,?
 _REASON = re.compile(r"\b(?:because|since|as|which|while|but)\b|;")
 _DISMISSED = re.compile(r"[^,.]{0,40}? (?:is|are) (?:not|wrong|incorrect|a trap)\b")
 _RULED_OUT = re.compile(
-    r"(?:\bnot|n['’]t|\bnor|\bneither|\beliminat\w+|\brul\w+ out|\bthan|\bunlike) (?:be )?(?:option )?\Z"
+    r"(?:\bnot|n['’]t|\bnor|\bneither|\beliminat\w+|\brul\w+ out|\bthan|\bunlike)"
+    r" (?:be )?(?:option )?\Z"
 )
 
 

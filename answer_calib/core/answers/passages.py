@@ -24,7 +24,7 @@ _THINKING = re.compile(
 
 
 def after_thinking(lower: str) -> Span:
-    """The part of a lower-cased path that lies after its thinking, and before any unclosed block."""
+    """The part of a lower-cased path after its thinking, and before any unclosed block."""
     start, end = 0, len(lower)
     if "<" in lower or "think]" in lower:
         for tag in _THINKING.finditer(lower):
@@ -55,7 +55,7 @@ _SUPPOSED = (
     "incorrect ",
 )
 _PRAISE = ("correct ", "right ", "best ", "closest ", "appropriate ", "likely ")
-_HASHES = re.compile(r"####[ ]{0,3}(?=(?:[-$\\(]{0,3}\d(?!\d?[.)] +[*a-z])|\S{1,30}\s{0,9}\Z))")
+_HASHES = re.compile(r"#### {0,3}(?=(?:[-$\\(]{0,3}\d(?!\d?[.)] +[*a-z])|\S{1,30}\s{0,9}\Z))")
 _END = re.compile(  # a full stop after an abbreviation or an initial ends nothing
     r"""[\n.!?。](?:(?<=\n)|(?<!\brs\.)(?<!\b[dms][rt]\.)(?<!mrs\.)(?<!\b[a-z]\.[a-z]\.)
         (?<!\b[a-z]\.\ [a-z]\.)(?!(?<=\b[a-z]\.)\ [a-z]\.)[*"”]{0,2}(?=\s|$))""",
@@ -127,7 +127,8 @@ def cues(lower: str) -> list[Cue]:
 # %% ../../../nbs/02_answers/02_passages.ipynb #322a38c1
 _NEXT = re.compile(
     r"""[\n.][\ \#*\[]{0,6}(?:(?:next|new|another|follow-up)\ )?
-        (?:q|question|problem|exercise|human|user)\ ?(?P<number>\d{0,3})(?:\*{0,2}:|\]|(?<=\d)[.\n])""",
+        (?:q|question|problem|exercise|human|user)\ ?(?P<number>\d{0,3})
+        (?:\*{0,2}:|\]|(?<=\d)[.\n])""",
     re.VERBOSE,
 )
 _HINTS = ("question", "problem", "exercise", "human", "user", "q:", "*q", "\nq")
@@ -202,7 +203,8 @@ def last_sentences(lower: str) -> Iterator[Span]:
 # %% ../../../nbs/02_answers/02_passages.ipynb #a37688c2
 REFUSAL = re.compile(
     r"""(?:can\ ?not|can['’]t|unable\ to|impossible\ to|not\ possible\ to|no\ way\ to)
-          \ (?:be\ )?(?:\w+ly\ )?(?:determin|answer|solv|calculat|comput|tell|say|know|find|provid|help|assist)
+          \ (?:be\ )?(?:\w+ly\ )?
+          (?:determin|answer|solv|calculat|comput|tell|say|know|find|provid|help|assist)
       | (?:not|n['’]t)\ (?:\w+\ ){0,2}(?:enough|sufficient)\ (?:information|data|context)
       | (?:insufficient|need\ more|missing)\ (?:information|data|context)
       | \b(?:i|we)(?:\ am|['’]m)?\ (?:not\ sure|do\ not\ know|don['’]t\ know)|no\ idea
@@ -210,11 +212,14 @@ REFUSAL = re.compile(
     re.VERBOSE,
 )
 _DANGLING = re.compile(
-    r"(?:[,:=+×÷/(\\-]| [*$]|\b(?:the|an|of|to|is|are|be|and|or|by|we|with|for|from|that|as|has"
+    r"(?:[,:=+×÷/(\\^-]| [*$]|\b(?:the|an|of|to|is|are|be|and|or|by|we|with|for|from|that|as|has"
     r"|which|so|then|therefore|will|would|can|get|than|step(?: \d+)?))\Z"
 )
 
 
 def dangles(lower: str) -> bool:
     """Whether a lower-cased path stops where no sentence could."""
-    return not lower.endswith(".") and bool(_DANGLING.search(lower, max(0, len(lower) - 12)))
+    tail = lower[-60:]
+    if tail.endswith("."):
+        return False
+    return tail.rfind("{") > tail.rfind("}") or bool(_DANGLING.search(tail, max(0, len(tail) - 12)))

@@ -196,14 +196,15 @@ def _spelt_out(path: _Path, lower: str) -> Found | None:
 
 # %% ../../../nbs/02_answers/05_reading.ipynb #594933d8
 _FAVOURS = re.compile(
-    r"\b(?:therefore|thus|hence|best|most|closest|right|correct|matches|corresponds|choose|pick|go with)\b"
+    r"\b(?:therefore|thus|hence|best|most|closest|right|correct|matches|corresponds"
+    r"|choose|pick|go with)\b"
     r"|(?:^|[.\n])\W{0,4}so\b|which is (?:option|choice)|is the answer"
 )
 _REJECTS = re.compile(r"\b(?:not|wrong|incorrect|trap|fails?|unlikely|eliminated?)\b|n['’]t\b")
 
 
 def _last_option(path: _Path, options: Options) -> Reading | None:
-    mentioned = []
+    mentioned: list[Reading] = []
     for i, (start, end) in enumerate(islice(last_sentences(path.lower), 8)):
         lower = path.lower[start:end]
         found = _option(path, options, start, end, cued=False)

@@ -7,6 +7,7 @@ __all__ = ['same_answer', 'StandardProtocol']
 
 # %% ../../../nbs/02_answers/06_standard.ipynb #d2ea34e9
 import re
+from collections import Counter
 from collections.abc import Iterable
 from math import isclose
 
@@ -14,10 +15,10 @@ from .arithmetic import probe
 from .choices import Options, by_value, named, options_of
 from .forms import is_maths, key, plain, words
 from .numbers import is_rounding, spell, value_of
-from .passages import REFUSAL
+from .passages import REFUSAL, cues
 from .reading import read_answer as read_answer
 from .symbolic import equal_formulas
-from .values import lowered
+from .values import asked, lowered
 from ..ballot import Ballot
 from ..errors import InputError
 from ..records import Question, ReasoningPath
@@ -120,6 +121,19 @@ def _with_percentages(answers: list[str | None], q: Question) -> list[str | None
     return [_hundredth(a) if a not in others and _hundredth(a) in others else a for a in answers]
 
 # %% ../../../nbs/02_answers/06_standard.ipynb #2f03a57f
+def _without_chatter(answers: list[str | None], q: Question) -> list[str | None]:
+    votes = Counter(filter(None, answers))
+    phrases = {a for a in votes if value_of(a) is None and not is_maths(a)} - {"yes", "no"}
+    if not phrases or asked(q.question).wants == "name":
+        return answers
+    numeric = sum(n for answer, n in votes.items() if value_of(answer) is not None)
+    outvoted = {phrase for phrase in phrases if votes[phrase] <= numeric}
+    return [
+        None if a in outvoted and p.answer is None and not cues(lowered(p.text)) else a
+        for a, p in zip(answers, q.paths, strict=True)
+    ]
+
+# %% ../../../nbs/02_answers/06_standard.ipynb #c8aec4a5
 class StandardProtocol:
     """Reads the answer that each path concludes with. A path with none abstains."""
 
@@ -132,7 +146,7 @@ class StandardProtocol:
         answers = [read[k] for k in keys]
         if options:
             return Ballot.of(question, answers)
-        answers = _with_percentages(answers, question)
+        answers = _with_percentages(_without_chatter(answers, question), question)
         shown = _merged(answers)
         return Ballot.of(question, [shown.get(answer) for answer in answers])
 

@@ -7,6 +7,7 @@ __all__ = ['equal_formulas']
 
 # %% ../../../nbs/02_answers/07_symbolic.ipynb #77b492d8
 import atexit
+import cmath
 import faulthandler
 import json
 import logging
@@ -24,12 +25,13 @@ from ..errors import InputError, require
 # %% ../../../nbs/02_answers/07_symbolic.ipynb #c0e2a104
 _KEPT_BACK = re.compile(
     r"""\^[{(\ -]*(?:\d{4}|[\d.]+[})\ ]*[\^!]) | \d{4}[})\ ]*! | ![})\ ]*!
-      | : | \d+/\d+/\d | \d-\d\d?-\d
+      | \\(?:sum|prod|int|lim|[cl]?dots) | : | \d+/\d+/\d | \d-\d\d?-\d
       | (?<![\\a-zA-Z{])(?!sin|cos|tan|log|and)[a-zA-Z]{4}""",
     re.VERBOSE,
 )
 
 
+@lru_cache(maxsize=4096)
 def _is_tame(formula: str) -> bool:
     return len(formula) <= 300 and not _KEPT_BACK.search(formula)
 
@@ -39,7 +41,7 @@ def _never(*args: object, **kwargs: object) -> NoReturn:
 
 
 def _load_without_eval() -> None:
-    import sympy
+    import sympy.physics.units  # `simplify` needs it, and it parses its own names as it loads
     from sympy.parsing import sympy_parser
 
     sympy_parser.parse_expr = sympy_parser.eval_expr = _never
@@ -55,40 +57,51 @@ def _load_without_eval() -> None:
 
 # %% ../../../nbs/02_answers/07_symbolic.ipynb #b94dcd44
 @lru_cache(maxsize=4096)
-def _parsed(formula: str) -> tuple[Any, complex | None]:
-    """A formula as a SymPy object, and its value at one point if it has one."""
+def _parsed(formula: str) -> Any:
+    from latex2sympy2_extended import NormalizationConfig
     from latex2sympy2_extended.latex2sympy2 import ConversionConfig, latex2sympy
 
+    repairs = NormalizationConfig(basic_latex=True, malformed_operators=True, boxed="none")
     config = ConversionConfig(lowercase_symbols=False)
-    parsed = latex2sympy(formula, normalization_config=None, conversion_config=config)
-    with suppress(Exception):
-        point = {s: 0.3 + sum(map(ord, s.name)) % 97 / 89 for s in parsed.free_symbols}
-        return parsed, complex(parsed.evalf(30, subs=point))
-    return parsed, None
+    return latex2sympy(formula, normalization_config=repairs, conversion_config=config)
 
 
-def _verify(first: str, second: str) -> bool:
+def _value(parsed: Any) -> complex:
+    import sympy
+
+    if isinstance(parsed, sympy.MatrixBase | sympy.Tuple | sympy.Set):
+        members = list(parsed) if isinstance(parsed, sympy.MatrixBase) else parsed.args
+        return sum(_value(m) for m in members if m is not sympy.true and m is not sympy.false)
+    point = {s: 0.3 + sum(map(ord, s.name)) % 97 / 89 for s in parsed.free_symbols}
+    value = complex(parsed.evalf(30, subs=point))
+    return value if cmath.isfinite(value) else 0
+
+
+def _reply(first: str, second: str | None) -> Any:
+    """Whether two formulas are equal; or for one, its fingerprint, which may be empty."""
     from math_verify import verify
 
-    (a, x), (b, y) = _parsed(first), _parsed(second)
-    if x is not None and y is not None and abs(x - y) > 1e-5 * (abs(x) + abs(y)) + 1e-25:
-        return False
-    options = {"timeout_seconds": None, "allow_set_relation_comp": True}
+    a = _parsed(first)
+    if second is None:
+        with suppress(Exception):
+            return [_value(a).real, _value(a).imag]
+        return []
+    b, options = _parsed(second), {"timeout_seconds": None, "allow_set_relation_comp": True}
     return bool(verify(a, b, **options) and verify(b, a, **options))
 
 
 def _serve() -> None:
-    """Answer each line, a pair of formulas, with 1 or 0. Exit if one takes too long."""
+    """Answer each line of JSON with another. Exit if one takes too long."""
     _load_without_eval()
     print("ready", flush=True)
     for line in sys.stdin:
         first, second, seconds = json.loads(line)
         faulthandler.dump_traceback_later(seconds, exit=True)
-        equal = False
+        reply = None
         with suppress(Exception):  # the parser raises a bare Exception for what it cannot read
-            equal = _verify(first, second)
+            reply = _reply(first, second)
         faulthandler.cancel_dump_traceback_later()
-        print(int(equal), flush=True)
+        print(json.dumps(reply), flush=True)
 
 # %% ../../../nbs/02_answers/07_symbolic.ipynb #b20e465d
 _SECONDS = 10.0
@@ -101,7 +114,7 @@ class _Worker:
         self.process: subprocess.Popen[str] | None = None
         atexit.register(self.stop)
 
-    def ask(self, first: str, second: str) -> bool:
+    def ask(self, first: str, second: str | None) -> Any:
         with self.lock:
             reply = ""
             try:
@@ -114,8 +127,8 @@ class _Worker:
                 if not reply:  # it timed out, or an interrupt left a reply on its way
                     self.stop()
         if not reply:
-            _log.warning("Gave up comparing %r with %r; they count as different", first, second)
-        return reply == "1"
+            _log.warning("Gave up on the formula %r; it is compared by its spelling", first)
+        return json.loads(reply or "null")
 
     def start(self) -> "subprocess.Popen[str]":
         self.process = subprocess.Popen(
@@ -153,11 +166,19 @@ def _worker(pid: int) -> _Worker | None:
 
 # %% ../../../nbs/02_answers/07_symbolic.ipynb #32116d73
 @lru_cache(maxsize=65536)
-def _ask(first: str, second: str) -> bool:
+def _ask(first: str, second: str | None) -> Any:
     worker = _worker(os.getpid())
-    return worker is not None and worker.ask(first, second)
+    return worker and worker.ask(first, second)
 
 
 def equal_formulas(a: str, b: str) -> bool:
     """Whether Math-Verify finds two formulas equal, each way round."""
-    return _is_tame(a) and _is_tame(b) and _ask(a, a) and _ask(b, b) and _ask(*sorted([a, b]))
+    if not (_is_tame(a) and _is_tame(b)):
+        return False
+    if (x := _ask(a, None)) is None or (y := _ask(b, None)) is None:
+        return False
+    if x and y:
+        may_be = cmath.isclose(complex(*x), complex(*y), rel_tol=1e-5, abs_tol=1e-25)
+    else:  # a relation can equal only another, or a set
+        may_be = all(re.search(r"[=<>,]|\\(?:[lgn]e|in|pm)", formula) for formula in (a, b))
+    return may_be and bool(_ask(*sorted([a, b])))

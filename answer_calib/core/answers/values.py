@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
-from .forms import is_maths, plain, words
+from .forms import EQUALS, is_maths, plain, words
 from answer_calib.core.answers.numbers import (
     Number,
     find_number_words,
@@ -24,11 +24,13 @@ from answer_calib.core.answers.numbers import (
 _COUNTED = re.compile(r"\bhow (?:many|much) (?:more |fewer |less |total )?([a-z]{3,})")
 _WANTS_NUMBER = re.compile(
     r"\bhow (?:many|much|old|far|long|tall|fast)\b|\b(?:calculate|compute)\b|\d ?[-+*/x×] ?\d"
-    r"|\bwhat(?: is|'s| was| will be)? (?:\d|(?:the )?(?:total|sum|product|average|percent|cost))"
+    r"|\bwhat(?: is|'s| was| will be)? "
+    r"(?:\d|(?:the )?(?:total|sum|product|average|percent|cost))"
 )
 _WANTS_VERDICT = re.compile(
     r"(?:(?! or |\b(?:how|what|which)\b).)*?(?:^|[:,] )"
-    r"(?:is|are|was|were|do|does|did|can|could|would|will|should|has|have) (?!you)(?:(?! or ).)*\?\s*\Z"
+    r"(?:is|are|was|were|do|does|did|can|could|would|will|should|has|have) (?!you)"
+    r"(?:(?! or ).)*\?\s*\Z"
 )
 _WANTS_NAME = re.compile(r"(?:^|[:,] )(?:who|where|which(?! number| year| value)|name)\b")
 _WANTS_TOTAL = re.compile(r"total|in all|together|combined")
@@ -82,14 +84,16 @@ def asked(question: str | None) -> Asked:
 # %% ../../../nbs/02_answers/03_values.ipynb #bb9effbe
 _OPERATOR = r"(?:[-+*/×÷−^]|x(?= ?[\d$(])|\\times|\\cdot|\\div|times|plus|minus|divided by)"
 _FEEDS = re.compile(
-    rf"%?\)*(?: ?[a-z]+(?:/[a-z]+)?\b(?!\^)){{0,2}}? ?(?:{_OPERATOR} ?[(\\$]*-?\.?\d|=.*\d|[+×÷^]|[-*/] )"
+    rf"%?\)*(?: ?[a-z]+(?:/[a-z]+)?\b(?!\^)){{0,2}}? ?"
+    rf"(?:{_OPERATOR} ?[(\\$]*-?\.?\d|=.*\d|[+×÷^]|[-*/] )"
 )
 _FED = re.compile(r"(?:[\w)%] ?(?:[+*/×÷^]|\\times|\\cdot|\\div)|[\d)%] ?[-−x]|\w -) ?[($\\]*\Z")
 _GLUED_AFTER = re.compile(
     r"(?:st|nd|rd|th|[a-df-jn-rt-z])\b|[(_√π!]\w| ?(?:\\?(?:sqrt|pi)\b|[√π])|:\d"
 )
 _GLUED_BEFORE = re.compile(
-    r"(?:(?<!\brs)(?<=[a-z_√#])|\d:|sqrt[({]|[\^_}]\{|\b(?:step|option|between(?: \S+ and)?|either(?: \S+ or)?) )\Z"
+    r"(?:(?<!\brs)(?<=[a-z_√#])|\d:|sqrt[({]|[\^_}]\{"
+    r"|\b(?:step|option|between(?: \S+ and)?|either(?: \S+ or)?) )\Z"
 )
 
 
@@ -180,9 +184,10 @@ def formula(sentence: str, *, opening: bool) -> Found | None:
         return None
     for found in _FORMULA.finditer(sentence):
         before, after = sentence[: found.start()], sentence[found.end() :]
-        if _OPENING.fullmatch(before) if opening else _TRAILING.fullmatch(after):
+        closes = _TRAILING.fullmatch(after) and not re.search(r"\bwhere\b[^,$]*\Z", before[-40:])
+        if _OPENING.fullmatch(before) if opening else closes:
             answer = plain(found[0]) or ""
-            answer = answer if opening else plain(answer.rpartition("=")[2]) or ""
+            answer = answer if opening else plain(EQUALS.split(answer)[-1]) or ""
             return Found(answer, *found.span()) if answer else None
     return None
 
