@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -90,7 +91,7 @@ def test_rescore_hands_its_scores_to_the_last_notebook(junk, tmp_path, monkeypat
         if name == "gather":
             seen.update(parameters)
             (parameters["out"] / "paper").mkdir()
-            scores = (parameters["results"] / "rescored.csv").read_bytes()
+            scores = Path(parameters["results"], "rescored.csv").read_bytes()
             (parameters["out"] / "paper" / "table1.csv").write_bytes(scores)
 
     monkeypatch.setattr(command.roscoe_parity, "rescore", rescore)

@@ -22,14 +22,14 @@ _PLACES |= dict.fromkeys(["alpha", "start", "end"], 6)
 _PLACES |= dict.fromkeys(["rescored", "released", "mean_error", "median_error", "max_error"], 8)
 
 
-def rounded(frame: pd.DataFrame) -> pd.DataFrame:
+def rounded(frame: pd.DataFrame, places: int = 2) -> pd.DataFrame:
     """`frame` as it is stored. Columns named p_... keep three significant figures."""
     stored = frame.copy()
     for name in frame.select_dtypes("float").columns:
         if name.startswith("p_"):
             stored[name] = frame[name].map(lambda p: float(f"{p:.3g}"))
         else:
-            stored[name] = frame[name].round(_PLACES.get(name, 2)) + 0.0
+            stored[name] = frame[name].round(_PLACES.get(name, places)) + 0.0
     return stored
 
 # %% ../../nbs/07_paper/12_exhibit.ipynb #d784ec9a
@@ -84,6 +84,7 @@ class Exhibit:
     data: pd.DataFrame
     view: pd.DataFrame | None = None
     figure: Figure | None = None
+    places: int = 2  # of the CSV's percentages
 
     def markdown(self, level: int = 1) -> str:
         """The exhibit as a section of a page in its own folder."""
@@ -95,7 +96,7 @@ class Exhibit:
 
     def save(self, out: FilePath) -> None:
         """Write the CSV, the Markdown and any figure under `out`."""
-        write_csv(rounded(self.data), Path(out, f"{self.name}.csv"))
+        write_csv(rounded(self.data, self.places), Path(out, f"{self.name}.csv"))
         write_text(self.markdown(), Path(out, f"{self.name}.md"))
         if self.figure is not None:
             with replacing(Path(out, f"{self.name}.png")) as draft:

@@ -133,14 +133,16 @@ def mean_exhibit(rows: pd.DataFrame) -> Exhibit:
     view[["no answer", "ties"]] = rows[["abstained", "ties"]]
     view["ECE"] = rows["ece"].map("{:.3f}".format, na_action="ignore")
     caption = (
-        f"Out of fold, `{best.method}` averages **{best.accuracy:.2f}%**. The paper's best picks "
+        f"Out of fold, `{best.method}` averages **{best.accuracy:.3f}%**. The paper's best picks "
         f"average {best.paper_best:.2f}%, or {best.paper_best_regraded:.2f}% when the standard "
         f"protocol grades them, and some path is right for {best.ceiling:.2f}% of the questions. "
         "Brackets hold 95% intervals, over distinct questions. ECE is the mean expected "
         "calibration error, from 0 to 1. The rules for reading answers and the features of "
         "`learned` were developed on these same paths; only what is fitted is held out."
     )
-    return Exhibit("standard/mean", "Mean accuracy over the ten settings", caption, rows, view)
+    return Exhibit(
+        "standard/mean", "Mean accuracy over the ten settings", caption, rows, view, places=3
+    )
 
 # %% ../../nbs/07_paper/15_standard.ipynb #d8c9d624
 _SHOWN = ["self-consistency", "unified", "learned"]
