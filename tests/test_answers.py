@@ -26,7 +26,7 @@ def answers(*paths, **fields):
     return StandardProtocol().read(Question(paths=paths, **fields)).answers
 
 
-@pytest.mark.parametrize("case", map(json.loads, LINES), ids=lambda case: case["id"])
+@pytest.mark.parametrize("case", list(map(json.loads, LINES)), ids=lambda case: case["id"])
 def test_reported_faults(case):
     ballot = StandardProtocol().read(Question(**case))
     assert SelfConsistency().decide(ballot).answer == case["expect"]

@@ -213,7 +213,7 @@ REFUSAL = re.compile(
 )
 _DANGLING = re.compile(
     r"(?:[,:=+×÷/(\\^-]| [*$]|\b(?:the|an|of|to|is|are|be|and|or|by|we|with|for|from|that|as|has"
-    r"|which|so|then|therefore|will|would|can|get|than|step(?: \d+)?))\Z"
+    r"|at|into|which|so|then|therefore|will|would|can|get|than|step(?: \d+)?))\Z"
 )
 
 
