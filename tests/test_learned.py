@@ -30,8 +30,13 @@ def accuracy(method, examples):
     return np.mean([e.is_right(method.decide(e.ballot).path) for e in examples])
 
 
-def test_it_beats_voting_and_is_calibrated_on_unseen_questions(fitted):
-    unseen = simulate(1500, seed=5)
+def test_it_beats_voting_and_is_calibrated_on_unseen_questions():
+    rng, examples = random.Random(0), []
+    for example in simulate(1800):  # renamed, or else the smallest answer is always the right one
+        name = dict(zip("1234", rng.sample("1234", 4), strict=True))
+        answers = tuple(map(name.get, example.ballot.answers))
+        examples.append(Graded(Ballot(example.ballot.paths, answers), example.correct))
+    fitted, unseen = Learned().fit(examples[:300]), examples[300:]
     assert accuracy(fitted, unseen) > accuracy(SelfConsistency(), unseen)
     decisions = [fitted.decide(e.ballot) for e in unseen]
     confidence = np.array([d.confidence for d in decisions])
