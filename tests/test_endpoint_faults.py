@@ -74,6 +74,8 @@ UNUSABLE = {
     "null content": only(None),
     "empty content": only(""),
     "content of the wrong type": only(18),
+    "only thoughts": only("<think>Let me see.</think>\n"),
+    "stopped inside its thoughts": only("<think>We are given"),
     "filtered": only("The answer is", "content_filter"),
     "no choices": {"choices": []},
     "null choices": {"choices": None},
@@ -97,6 +99,9 @@ QUIRKS = {
         param="max_tokens",
     ),
     "null usage": lambda body: completion(body) | {"usage": None},
+    "negative usage": lambda body: completion(body) | {"usage": {"completion_tokens": -1}},
+    "content in parts": saying(lambda t: {"message": {"content": [{"type": "text", "text": t}]}}),
+    "rejects n with a 500": refusing(lambda b: "n" in b, "Only one completion choice allowed", 500),
     "ignores stop": saying(lambda t: {"message": {"content": f"{t}\nQuestion: is it 99?"}}),
     "inline thoughts": saying(lambda t: {"message": {"content": f"<think>99?</think>\n{t}"}}),
     "only a closing tag": saying(
@@ -172,9 +177,6 @@ def test_a_refused_setting_is_dropped_and_reported(against, caplog, setting):
         (refusal("Check your plan.", 429, type="insufficient_quota"), "no credit left"),
         (refusal("Insufficient Balance", 402), "no credit left"),
         (refusal("The model does not exist.", 404), "has no m"),
-        (refusal("Roles must alternate.\nSee the manual."), "Roles must alternate"),
-        (refusal("temperature must be below 0.5", param="temperature"), "must be below 0.5"),
-        (refusal("max_tokens is too large: 1024", param="max_tokens"), "max_tokens is too large"),
     ],
 )
 def test_a_fault_of_every_call_stops_the_run_at_once(against, tmp_path, fault, message):
@@ -186,8 +188,49 @@ def test_a_fault_of_every_call_stops_the_run_at_once(against, tmp_path, fault, m
     assert (tmp_path / "pool.jsonl").read_text() == "an earlier pool"
 
 
+@pytest.mark.parametrize(
+    "fault",
+    [
+        refusal("Roles must alternate"),
+        refusal("temperature must be below 0.5", param="temperature"),
+        refusal("max_tokens is too large: 1024", param="max_tokens"),
+    ],
+)
+def test_an_unrelated_400_is_shown_and_costs_only_its_question(against, tmp_path, fault):
+    def respond(body):
+        return fault if "has 2 figs" in body["messages"][-1]["content"] else completion(body)
+
+    with pytest.raises(InputError, match=f"1 of 2 questions.*{fault[1]['error']['message']}"):
+        against(respond, concurrency=1)
+    assert [q.id for q in read_pool(tmp_path / "pool.jsonl")] == ["q1"]
+    assert all("temperature" in body and "max_tokens" in body for body in against.bodies)
+
+
+def test_many_refused_prompts_do_not_block_the_rest(against, tmp_path):
+    too_long = refusing(
+        lambda body: "has 26 figs" not in body["messages"][-1]["content"],
+        "The prompt is longer than the maximum model length of 64.",
+    )
+    with pytest.raises(InputError, match="24 of 25 questions"):
+        against(too_long, 25, policy="vote", concurrency=1)
+    assert len(against.bodies) == 24 + 2  # a failed question's other calls are not made
+    assert [q.id for q in read_pool(tmp_path / "pool.jsonl")] == ["q24"]
+
+
+def test_unusable_replies_count_towards_the_token_cap(against):
+    billed = only("", "content_filter") | {"usage": {"completion_tokens": 950}}
+    with pytest.raises(InputError, match="content_filter"):
+        against(lambda _: billed, 30, max_total_tokens=1000, concurrency=1)
+    assert len(against.bodies) == 3
+
+
+def test_half_an_emoji_does_not_lose_the_pool(against):
+    [q] = against(saying(lambda text: {"message": {"content": f"\ud83d {text}"}}), 1)
+    assert q.paths[0].text.startswith("? Try")
+
+
 def test_a_server_that_only_fails_is_given_up_on(against):
-    with pytest.raises(InputError, match="20 requests in a row failed"):
+    with pytest.raises(InputError, match="20 questions in a row failed"):
         against(lambda _: only(None), 500, concurrency=1)
     assert len(against.bodies) == 60
 
@@ -210,7 +253,7 @@ def test_a_model_that_only_thinks_gives_paths_with_no_answer_and_a_warning(again
     thinks = {"message": {"content": None, "reasoning": "Is it 7?"}, "finish_reason": "length"}
     [q] = against(saying(lambda _: thinks), 1)
     assert {(p.text, p.reasoning, p.verified) for p in q.paths} == {("", "Is it 7?", None)}
-    assert "10 of 10 paths were cut off" in caplog.text
+    assert "10 of 10 paths ended without a result" in caplog.text
 
 
 def test_llama_cpp_counts_only_one_choice(against):

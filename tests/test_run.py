@@ -146,6 +146,18 @@ def test_only_the_same_call_is_reused(go, change, calls):
     assert go(1, policy="vote", **change).usage.calls == calls
 
 
+def test_new_weights_in_the_same_folder_are_another_model(go, tmp_path):
+    for weights in ("old", "retrained"):
+        (tmp_path / "model.safetensors").write_text(weights)
+        assert go(1, policy="vote", model=str(tmp_path)).usage.calls == 11
+
+
+def test_a_zero_shot_path_may_restate_the_question(go, server):
+    text = "Let me restate it.\nQuestion: how many?\nThe answer is 7."
+    server.respond = lambda _: {"choices": [{"message": {"content": text}}]}
+    assert go(1, policy="vote", prompt="zero_shot").questions[0].paths[0].text == text
+
+
 def test_a_repeated_question_is_asked_once_and_written_twice(server, out):
     twice = [{"question": sums(1)[0]["question"]}] * 2
     result = run(twice, model="m", base_url=server.url, out=out, policy="vote")
@@ -299,8 +311,8 @@ def test_batch_rounds_give_the_live_pool(go, server, tmp_path, monkeypatch):
     folder, rounds = tmp_path / "batch", []
     while files := (result := go(policy="full", batch=folder)).request_files:
         assert all(len(file.read_text().splitlines()) <= 20 for file in files)
-        rounds.append(answer_batch(files, folder, f"round-{len(rounds)}"))
-    assert rounds == [33, 6, 12] and not server.bodies and not list(folder.glob("requests-*"))
+        rounds.append(answer_batch(files, folder, f"requests-1_output_{len(rounds)}"))
+    assert rounds == [33, 6, 12] and not server.bodies and not list(folder.glob("requests-?.*"))
     assert go(policy="full").usage.calls == 0
     live = go(policy="full", out=tmp_path / "live.jsonl").questions
     for a, b in zip(result.questions, live, strict=True):
@@ -356,6 +368,9 @@ def test_a_damaged_or_newer_store_is_refused(go, out):
         ("--prompt no_relevance --shots 1", "two or more"),
         ("--extra-body [1]", "JSON object"),
         ('--extra-body {"stream":true}', "cannot set"),
+        ('--extra-body {"seed":5}', "use --seed"),
+        ('--extra-body {"api_key":"k"}', "recorded in the pool"),
+        ("--batch b --max-total-tokens 9", "cap it with --max-calls"),
         ("--base-url 127.0.0.1:8000", "a base URL looks like"),
         ("--out .", "must be a file"),
     ],

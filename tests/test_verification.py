@@ -23,7 +23,13 @@ def whole(mask):
         ("It costs $2.50 for 2.", ["It costs $X for 2.", "It costs $2.50 for X."]),
         ("Of 1,250 only 250 came.", ["Of X only 250 came.", "Of 1,250 only X came."]),
         ("Add 5 to 15 and 5.", ["Add X to 15 and 5.", "Add 5 to X and 5.", "Add 5 to 15 and X."]),
-        ("Add 1,2,3,4.", ["Add X,2,3,4.", "Add 1,X,3,4.", "Add 1,2,X,4."]),
+        ("Add 1,2,3,4.", []),
+        (
+            "Pay $400 000 for 2,5 kg or 1{,}250 g in 7.",
+            ["Pay $400 000 for 2,5 kg or 1{,}250 g in X."],
+        ),
+        ("Pay 1,25,000 for 2, then go.", ["Pay X for 2, then go.", "Pay 1,25,000 for X, then go."]),
+        ("小明有5个苹果", ["小明有X 个苹果"]),
         ("Pay 12,345.67 or .5 of it.", ["Pay X or .5 of it.", "Pay 12,345.67 or X of it."]),
         ("Use 2 1/2 cups of 5kg.", ["Use X cups of 5kg.", "Use 2 1/2 cups of X kg."]),
         (
@@ -105,6 +111,23 @@ def test_numeric_options_are_verified_by_masking_without_the_other_options():
     assert all("It is 12." in c.prompt and "99" not in c.prompt for c in verdict.checks)
 
 
+@pytest.mark.parametrize(
+    ("listed", "choices"), [("\n(A) 10\n(B) 20\n(C) 30", None), ("\nA. 10\nB. 20", ["10", "20"])]
+)
+def test_options_in_the_text_are_not_conditions(listed, choices):
+    question = Question(
+        question=f"Tom has 5 cats. How many legs?{listed}", choices=choices, paths=[]
+    )
+    [check] = perform(verify(question, "B"), echo).checks
+    assert check.prompt == "Question: Tom has X cats. It is 20. What is X?"
+
+
+def test_the_form_of_the_checks_follows_most_of_the_answers():
+    moon = Question(question="Who went there in 1969?", paths=[])
+    assert len(perform(verify(moon, "2", rivals=["Neil", "Buzz", "2"]), echo).checks) == 10
+    assert len(perform(verify(moon, "Neil", rivals=["2", "3", "Neil"]), echo).checks) == 1
+
+
 def test_a_number_masked_in_what_is_asked_does_not_leak():
     verdict = perform(verify(Question(question="What is 15% of 80?", paths=[]), "12"), echo)
     assert [check.expected in check.prompt for check in verdict.checks] == [False, False]
@@ -126,7 +149,13 @@ def test_a_check_that_is_cut_off_is_not_a_failed_check():
         ("No, yes-men aside.", False),
         ("Nothing is odd, and no one would object, so yes.", True),
         ("It is not true.", False),
-        ("Nobody knows.", False),
+        ("It isn't true.", False),
+        ("That is not very plausible.", False),
+        ("It is true that cats purr, but here the answer is no as it is a cod.", False),
+        ("That is plausible.", True),
+        ("No one would object, so yes.", True),
+        ("Nobody knows.", None),
+        ("", None),
     ],
 )
 def test_yes_or_no(text, yes):

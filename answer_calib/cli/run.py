@@ -30,12 +30,12 @@ def _add_model_arguments(parser: ArgumentParser) -> None:
         "--model",
         required=True,
         metavar="M",
-        help="a served model; with no --base-url, owner/name or a folder runs in this process",
+        help="a served model; with no base URL, owner/name or a folder runs in this process",
     )
     add(
         "--base-url",
         metavar="U",
-        help="an OpenAI-compatible server; its key is read from OPENAI_API_KEY",
+        help="an OpenAI-compatible server (default: OPENAI_BASE_URL); its key is OPENAI_API_KEY",
     )
     add("--verifier", metavar="M", help="another model to do the checks")
     add(
@@ -55,6 +55,7 @@ def _add_model_arguments(parser: ArgumentParser) -> None:
         metavar="K",
         help="requests in flight, or a local model's batch size (default: 8)",
     )
+    add("--timeout", type=int, metavar="S", help="seconds to wait for a reply (default: 600)")
     add(
         "--batch",
         metavar="DIR",

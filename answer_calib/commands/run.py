@@ -140,6 +140,7 @@ def run(
     verifier_url: str | None = None,
     extra_body: Mapping[str, Any] | None = None,
     concurrency: int = 8,
+    timeout: int = 600,
     limit: int | None = None,
     seed: int = 0,
     source: str | Path | None = None,
@@ -163,7 +164,9 @@ def run(
     `answer-calib run`; `policy="full"` verifies every answer.
     """
     _check_counts(concurrency=concurrency, limit=limit, shots=shots, max_tokens=max_tokens)
-    _check_counts(max_calls=max_calls, max_total_tokens=max_total_tokens)
+    _check_counts(max_calls=max_calls, max_total_tokens=max_total_tokens, timeout=timeout)
+    if batch and max_total_tokens:
+        raise InputError("a batch's tokens are not known beforehand; cap it with --max-calls")
     _check_output(out := Path(out), questions, batch)
     dataset, every = dataset_name(questions), questions_from(questions, source)
     _check_questions(asked := sample(every, limit, seed))
@@ -172,7 +175,7 @@ def run(
     plan = Plan(chosen, paths, temperature, max_tokens, seed, policy, alpha, extras)
     models = Models(model, base_url, verifier, verifier_url, extra_body)
     result = Run(len(asked), Usage(max_calls or inf, max_total_tokens or inf))
-    backends = {} if dry_run or batch else models.backends(concurrency)
+    backends = {} if dry_run or batch else models.backends(concurrency, timeout)
     facts = provenance(models, plan, dataset, prompt, examples, shots, (len(asked), len(every)))
 
     with open_store(_store_beside(out, create=not dry_run)) as store:

@@ -6,6 +6,7 @@
 __all__ = ['dataset_name', 'questions_from', 'prompt_from', 'Models']
 
 # %% ../../nbs/08_interface/20_run_inputs.ipynb #0ecea5f0
+import json
 import os
 import re
 from collections.abc import Mapping
@@ -109,8 +110,9 @@ def _backend(
     model: str,
     base_url: str | None,
     key_name: str,
-    concurrency: int,
     extra: Mapping[str, Any] | None,
+    concurrency: int,
+    timeout: float,
 ) -> Backend:
     """The back end that serves `model`. `key_name` is the variable that holds its key."""
     key = os.environ.get(key_name, "").strip()
@@ -127,7 +129,7 @@ def _backend(
         raise InputError("a base URL looks like http://127.0.0.1:8000/v1")
     if not (key.isascii() and key.isprintable()):
         raise InputError(f"{key_name} holds a character that no key has")
-    return Endpoint(model, base_url, key, concurrency=concurrency, extra=extra)
+    return Endpoint(model, base_url, key, concurrency=concurrency, extra=extra, timeout=timeout)
 
 # %% ../../nbs/08_interface/20_run_inputs.ipynb #799509bb
 @dataclass(frozen=True)
@@ -145,6 +147,13 @@ class Models:
             raise InputError("name a model; there is no default")
         if taken := {"model", "messages", "n", "stream"} & set(self.extra or {}):
             raise InputError(f"--extra-body cannot set {min(taken)!r}")
+        for name, value in (self.extra or {}).items():
+            if name in ("temperature", "seed", "max_tokens") and value is not None:
+                raise InputError(
+                    f"--extra-body cannot set {name!r}; use --{name.replace('_', '-')}"
+                )
+        if re.search(r'(?i)(api.?key|secret|password|authorization)":', json.dumps(self.extra)):
+            raise InputError("--extra-body is recorded in the pool; put a key in OPENAI_API_KEY")
 
     @property
     def _verifier(self) -> tuple[str, Mapping[str, Any] | None]:
@@ -159,15 +168,19 @@ class Models:
             "verifier": keyed_name(*self._verifier),
         }
 
-    def backends(self, concurrency: int) -> dict[str, Backend]:
+    def backends(self, concurrency: int, timeout: float = 600) -> dict[str, Backend]:
         """A back end for each role. One model in both roles has one back end, and one limit."""
         url = self.base_url or os.environ.get("OPENAI_BASE_URL") or None
-        first = second = _backend(self.model, url, "OPENAI_API_KEY", concurrency, self.extra)
+        first = second = _backend(
+            self.model, url, "OPENAI_API_KEY", self.extra, concurrency, timeout
+        )
         name, extra = self._verifier
         if self.verifier_url not in (None, url):
-            second = _backend(name, self.verifier_url, "VERIFIER_API_KEY", concurrency, extra)
+            second = _backend(
+                name, self.verifier_url, "VERIFIER_API_KEY", extra, concurrency, timeout
+            )
         elif name != self.model:
-            second = _backend(name, url, "OPENAI_API_KEY", concurrency, extra)
+            second = _backend(name, url, "OPENAI_API_KEY", extra, concurrency, timeout)
         return {"generator": first, "verifier": second}
 
     def batch_files(self) -> dict[str, BatchFile]:

@@ -80,6 +80,6 @@ def warn_about(pool: Sequence[Question], facts: Mapping[str, Any]) -> None:
     for kind, flags in cut_off.items():
         if sum(flags) > len(flags) / 10:
             log.warning(
-                f"{sum(flags):,} of {len(flags):,} {kind} were cut off at {facts['max_tokens']:,} "
-                "tokens; a higher --max-tokens would let them finish"
+                f"{sum(flags):,} of {len(flags):,} {kind} ended without a result; the limit of "
+                f"{facts['max_tokens']:,} tokens may be too low (see --max-tokens)"
             )

@@ -8,6 +8,7 @@ __all__ = ['MAX_REQUESTS', 'MAX_BYTES', 'BatchFile', 'write_requests', 'store_re
 # %% ../../nbs/04_models/13_batch.ipynb #be3fbc4c
 import json
 import logging
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import count
 from pathlib import Path
@@ -69,7 +70,7 @@ def store_results(folder: Path, store: CallStore) -> None:
     """Put the replies from every result file in `folder` into the store."""
     failed: dict[str, str] = {}
     for file in sorted([*folder.glob("*.jsonl"), *folder.glob("*.jsonl.gz")]):
-        if file.name.startswith("requests-") or not file.stat().st_size:
+        if re.fullmatch(r"requests-\d+\.jsonl", file.name) or not file.stat().st_size:
             continue
         replies: dict[str, Reply] = {}
         for result in read_batch_results(file):
@@ -81,6 +82,9 @@ def store_results(folder: Path, store: CallStore) -> None:
                 failed[result.custom_id] = f"{result.where}: {error}"
         store.put(replies)
     if causes := [cause for key, cause in failed.items() if not store.get(key)]:
+        hint = """ (to drop it: --extra-body '{"temperature": null}')""" * (
+            "temperature" in causes[0]
+        )
         logging.getLogger(__name__).warning(
-            f"{len(causes):,} calls in the batch failed, and are asked for again. {causes[0]:.400}"
+            f"{len(causes):,} calls failed, and are asked for again. {causes[0]:.400}{hint}"
         )

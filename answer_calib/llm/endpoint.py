@@ -10,15 +10,14 @@ import json
 import logging
 import re
 from collections.abc import Collection, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from itertools import islice, pairwise, takewhile
 from threading import Lock
 from typing import TYPE_CHECKING, Any
 
 from ..core.errors import InputError, require
-from .calls import CallFailed, Reply, Request
-from .wire import error_text, keyed_name, read_completion, request_body
+from .calls import CallFailed, PromptRefused, Reply, Request
+from .wire import error_text, keyed_name, read_completion, request_body, usage_in
 
 if TYPE_CHECKING:
     import httpx2
@@ -68,8 +67,9 @@ class Dialect:
 _SEVERAL = re.compile(r"(?i)(multiple|one|number of) (completion )?(choice|candidate)")
 
 # %% ../../nbs/04_models/11_endpoint.ipynb #1769c42d
-_TOO_LONG = re.compile(
-    r"(?i)context|too long|(prompt|input|request).{0,20}too large|content.{0,12}(filter|policy)"
+_THIS_PROMPT = re.compile(
+    r"(?i)context|too long|model length|token count|max_new_tokens|(prompt|input).{0,20}too large"
+    r"|content.{0,12}(filter|policy)|flagged|invalid_prompt"
 )
 
 
@@ -88,9 +88,9 @@ def _explained(error: "openai.APIStatusError", model: str) -> CallFailed | Input
         return InputError(f"the server has no {model}, or the base URL lacks its /v1 (404): {said}")
     if status in (408, 409, 429) or status >= 500:
         return CallFailed(f"the server kept answering {status}: {said}")
-    if status == 413 or _TOO_LONG.search(f"{error.code} {said}"):
-        return CallFailed(f"the server refused this prompt ({status}): {said}")
-    return InputError(f"the server refused a request for {model} ({status}): {said}")
+    if status == 413 or _THIS_PROMPT.search(f"{error.code} {said}"):
+        return PromptRefused(f"the server refused this prompt ({status}): {said}")
+    return CallFailed(f"the server refused a request for {model} ({status}): {said}")
 
 # %% ../../nbs/04_models/11_endpoint.ipynb #973d0c0c
 class Endpoint:
@@ -107,6 +107,7 @@ class Endpoint:
         concurrency: int = 8,
         extra: Mapping[str, Any] | None = None,
         transport: "httpx2.BaseTransport | None" = None,
+        timeout: float = 600,
         max_retries: int = 5,
     ) -> None:
         require("openai", extra="openai")
@@ -119,6 +120,7 @@ class Endpoint:
             base_url=base_url,
             api_key=api_key or "none",
             http_client=openai.DefaultHttpxClient(event_hooks=hooks, transport=transport),
+            timeout=openai.Timeout(timeout, connect=min(timeout, 10)),
             max_retries=max_retries,
         )
 
@@ -128,21 +130,33 @@ class Endpoint:
         return head[: 1 + len(list(follows))]
 
     def complete(self, requests: Sequence[Request]) -> list[Reply]:
-        try:
-            for _ in range(2):
-                with suppress(_Unusable):
-                    return self._complete(requests)
-            return self._complete([replace(request, seed=~request.seed) for request in requests])
-        except (CallFailed, InputError) as error:
-            message = str(error).replace(self._key, "[key]") if self._key else str(error)
-            raise type(error)(message[:400]) from None
+        wasted, afresh = 0, [replace(r, seed=~r.seed, stop=()) for r in requests]
+        for attempt in (requests, requests, afresh):
+            try:
+                sent, body = self._post(attempt)
+            except (CallFailed, InputError) as error:
+                raise self._without_key(error, wasted) from None
+            try:
+                first, *rest = self._replies(sent, body)
+            except CallFailed as error:
+                unusable = error
+                wasted += sum(count or 0 for count in usage_in(body))
+            else:
+                billed = wasted + (first.prompt_tokens or 0) if wasted else first.prompt_tokens
+                return [replace(first, prompt_tokens=billed), *rest]
+        raise self._without_key(unusable, wasted)
 
-    def _complete(self, requests: Sequence[Request]) -> list[Reply]:
-        sent, body = self._post(requests)
-        try:
-            replies = read_completion(body)[: sent.get("n", 1)]
-        except CallFailed as error:
-            raise _Unusable(error) from None
+    def _without_key(self, error: Exception, wasted: int) -> Exception:
+        secret = self._key and len(self._key) >= 8  # a shorter one is a placeholder
+        safe = type(error)(
+            (str(error).replace(self._key or "", "[key]") if secret else str(error))[:400]
+        )
+        if isinstance(safe, CallFailed):
+            safe.tokens = wasted
+        return safe
+
+    def _replies(self, sent: Mapping[str, Any], body: Any) -> list[Reply]:
+        replies = read_completion(body)[: sent.get("n", 1)]
         if len(body["choices"]) < sent.get("n", 1):
             self._dialect.most_choices = len(body["choices"])
         dropped = tuple(sorted(self._dialect.refused - {"max_tokens"} - set(sent)))
@@ -160,16 +174,12 @@ class Endpoint:
             except json.JSONDecodeError:
                 return sent, text
             except openai.APIStatusError as error:
-                refusal = error.status_code in (400, 422)
+                refusal = error.status_code in (400, 422) or _SEVERAL.search(str(error.body))
                 said = f"{error.code} {error_text(error.body)}"
                 if not (refusal and self._dialect.learn(sent, error.param, said)):
                     raise _explained(error, self.model) from None
             except openai.APITimeoutError:
-                raise CallFailed("the server kept timing out") from None
+                raise CallFailed("the server kept timing out; see --timeout") from None
             except openai.APIConnectionError:
                 url = self._client.base_url
                 raise InputError(f"cannot reach the server at {url.netloc.decode()}") from None
-
-
-class _Unusable(CallFailed):
-    """A reply that is worth asking for again."""

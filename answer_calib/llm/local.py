@@ -12,7 +12,8 @@ from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 from ..core.errors import InputError, require
-from .calls import CallFailed, Reply, Request
+from .calls import PromptRefused, Reply, Request
+from .wire import keyed_name
 
 if TYPE_CHECKING:
     import torch
@@ -48,6 +49,7 @@ class RowSampler:
 
 # %% ../../nbs/04_models/12_local.ipynb #ed9ae50c
 def _load(name: str) -> tuple[Any, Any]:
+    import torch
     from transformers import AutoModelForCausalLM, AutoTokenizer
 
     device = best_device()
@@ -55,13 +57,16 @@ def _load(name: str) -> tuple[Any, Any]:
         tokenizer = AutoTokenizer.from_pretrained(name, padding_side="left")
         dtype = "float32" if device == "cpu" else "auto"
         model: Any = AutoModelForCausalLM.from_pretrained(name, dtype=dtype)
+        model = model.to(device).eval()
+    except torch.OutOfMemoryError:
+        raise InputError(f"{name} does not fit in the GPU's memory") from None
     except (OSError, ValueError) as error:
         cause = str(error).strip().partition("\n")[0]
         raise InputError(
             f"cannot load {name} (for a served model, pass --base-url): {cause}"
         ) from None
     tokenizer.pad_token = tokenizer.pad_token or tokenizer.eos_token
-    return tokenizer, model.to(device).eval()
+    return tokenizer, model
 
 
 def _encode(tokenizer: Any, request: Request) -> list[int]:
@@ -80,11 +85,11 @@ class LocalModel:
 
     def __init__(self, model: str, *, batch_size: int = 8) -> None:
         require("torch", "transformers", extra="local")
-        self.name, self.batch_size = model, batch_size
+        self.model, self.name, self.batch_size = model, keyed_name(model, None), batch_size
 
     @cached_property
     def _loaded(self) -> tuple[Any, Any]:
-        return _load(self.name)
+        return _load(self.model)
 
     def _overflow(self, request: Request) -> str | None:
         tokenizer, model = self._loaded
@@ -93,7 +98,7 @@ class LocalModel:
         if room and size + request.max_tokens > room:
             return (
                 f"the prompt is too long: its {size:,} tokens and up to {request.max_tokens:,} for "
-                f"the reply exceed the context of {self.name}, {room:,}"
+                f"the reply exceed the context of {self.model}, {room:,}"
             )
         return None
 
@@ -108,14 +113,14 @@ class LocalModel:
         import torch
 
         if overflow := self._overflow(requests[0]):
-            raise CallFailed(overflow)
+            raise PromptRefused(overflow)
         while True:
             try:
                 return _generate(*self._loaded, requests[: self.batch_size])
             except torch.OutOfMemoryError:
                 self.batch_size = min(self.batch_size, len(requests)) // 2
                 if not self.batch_size:
-                    raise InputError(f"{self.name} does not fit in the GPU's memory") from None
+                    raise InputError(f"{self.model} does not fit in the GPU's memory") from None
 
 # %% ../../nbs/04_models/12_local.ipynb #55636e30
 def _generate(tokenizer: Any, model: Any, requests: Sequence[Request]) -> list[Reply]:

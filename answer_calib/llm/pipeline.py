@@ -18,7 +18,7 @@ from ..core.errors import InputError
 from ..core.policies import Draw, Verify, policy_named
 from ..core.records import MAX_PATHS, Question, ReasoningPath
 from .calls import Request, Work, ask, together
-from .prompts import STOP, ChainOfThought, Prompt, shown
+from .prompts import ChainOfThought, Prompt, shown, stop_for
 from .revision import assemble_steps, correct_steps, revise_path
 from .verification import verify
 
@@ -50,7 +50,8 @@ class Plan:
 
     def request(self, question: Question, sample: int | None) -> Request:
         """The call for one path of the pool, or for the baseline if `sample` is None."""
-        greedy = Request(self.prompt.turns(question), 0.0, self.max_tokens, STOP)
+        turns = self.prompt.turns(question)
+        greedy = Request(turns, 0.0, self.max_tokens, stop_for(turns))
         if sample is None:
             return greedy
         return replace(greedy, temperature=self.temperature, seed=self.seed, sample=sample)
@@ -73,7 +74,10 @@ def sample_pool(question: Question, plan: Plan) -> Work[Question]:
             paths += [reply.as_path() for reply in replies]
             continue
         answers = dict.fromkeys(a for i in move.paths if (a := ballot.answers[i]) is not None)
-        verdicts = yield from together([verify(question, a, plan.max_tokens) for a in answers])
+        given = [answer for answer in ballot.answers if answer is not None]
+        verdicts = yield from together(
+            [verify(question, a, plan.max_tokens, given) for a in answers]
+        )
         records += [verdict.record() for verdict in verdicts]
         counts = {verdict.answer: verdict.counts for verdict in verdicts}
         pairs = zip(paths, ballot.answers, strict=True)
@@ -89,7 +93,7 @@ def write_reference(question: Question, max_tokens: int = 1024) -> Work[str | No
     if question.gold is not None:
         prompt += f"The correct answer is {question.gold}.\n"
     prompt += "Explain step by step how to reach the answer."
-    reply = yield from ask(Request((prompt,), 0.0, max_tokens, STOP, role="verifier"))
+    reply = yield from ask(Request((prompt,), 0.0, max_tokens, role="verifier"))
     return None if reply.finish_reason == "length" else reply.text
 
 # %% ../../nbs/04_models/07_pipeline.ipynb #a05acc4a

@@ -13,7 +13,7 @@ from dataclasses import dataclass, field
 from ..core.formulation import split_steps
 from ..core.records import Question, ReasoningPath
 from .calls import Reply, Request, Work, ask, together, total_tokens
-from .prompts import STOP, shown
+from .prompts import shown, stop_for
 from .verification import says_yes
 
 # %% ../../nbs/04_models/06_revision.ipynb #cf71d90e
@@ -28,7 +28,8 @@ class _Dialogue:
 
     def ask(self, prompt: str, role: str, examples: tuple[str, ...] = ()) -> Work[Reply]:
         prompt = f"Question: {shown(self.question.question, self.question.choices)}\n{prompt}"
-        request = Request((*examples, prompt), 0.0, self.max_tokens, STOP, role=role)
+        turns = (*examples, prompt)
+        request = Request(turns, 0.0, self.max_tokens, stop_for(turns), role=role)
         reply = yield from ask(request)
         self.said.append((prompt, reply))
         return reply
@@ -60,8 +61,7 @@ def _holds(dialogue: _Dialogue, steps: Sequence[str], at: int) -> Work[bool]:
     reply = yield from dialogue.ask(
         _STEP.format(_lines(steps[:at]), steps[at]), "verifier", _JUDGED
     )
-    rejected = says_yes(reply) is False and re.search(r"(?i)\b(?:no|false)\b", reply.text)
-    return not rejected
+    return says_yes(reply) is not False
 
 # %% ../../nbs/04_models/06_revision.ipynb #601d5276
 def correct_steps(

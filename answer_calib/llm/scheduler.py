@@ -15,7 +15,7 @@ from threading import Thread
 from typing import Generic
 
 from ..core.errors import InputError
-from .calls import Backend, CallFailed, Reply, Request, T, Work
+from .calls import Backend, CallFailed, PromptRefused, Reply, Request, T, Work
 from .store import CallStore
 
 # %% ../../nbs/04_models/09_scheduler.ipynb #b45d673d
@@ -99,6 +99,17 @@ class _Tasks(Generic[T]):
                 self.waiters.setdefault(key, []).append(task)
         return None if task.missing else replies
 
+    def abandon(self, key: str) -> list[_Task[T]]:
+        """Give up the tasks that wait for a failed call, and the calls that only they wanted."""
+        failed = self.waiters.pop(key)
+        for task in failed:
+            for other in task.missing - {key}:
+                self.waiters[other].remove(task)
+        for queue in self.queues.values():
+            for request, unwanted in [item for item in queue.items() if not self.waiters[item[1]]]:
+                del queue[request], self.waiters[unwanted]
+        return failed
+
     def deliver(self, key: str) -> None:
         for task in self.waiters.pop(key):
             task.missing.remove(key)
@@ -143,9 +154,8 @@ class Scheduler(Generic[T]):
 
     def _has_room(self) -> bool:
         tasks, done = self._tasks, len(self.results)
-        if sum(map(len, tasks.queues.values())) >= 2 * max(
-            b.batch_size for b in tasks.backends.values()
-        ):
+        lookahead = 2 * max(backend.batch_size for backend in tasks.backends.values())
+        if sum(map(len, tasks.queues.values())) >= lookahead:
             return False
         active = self._begun - done - len(self.failures)
         each = tasks.calls_in_results / done if done else inf
@@ -190,8 +200,10 @@ class Scheduler(Generic[T]):
         if not isinstance(error, CallFailed):
             self.error = self.error or error
             return
-        for key in job.values():
-            self.failures |= {task.index: error for task in self._tasks.waiters.pop(key)}
-        self._failures_in_a_row += 1
+        self._tasks.usage.calls += len(job)
+        self._tasks.usage.prompt_tokens += error.tokens
+        failed = [task.index for key in job.values() for task in self._tasks.abandon(key)]
+        self.failures |= dict.fromkeys(failed, error)
+        self._failures_in_a_row += bool(failed) and not isinstance(error, PromptRefused)
         if self._failures_in_a_row >= _PATIENCE:
-            self.error = self.error or InputError(f"{_PATIENCE} requests in a row failed: {error}")
+            self.error = self.error or InputError(f"{_PATIENCE} questions in a row failed: {error}")

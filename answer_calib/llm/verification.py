@@ -7,10 +7,11 @@ __all__ = ['restate', 'says_yes', 'Check', 'Verdict', 'verify']
 
 # %% ../../nbs/04_models/05_verification.ipynb #79d0f1ab
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
+from ..core.answers.choices import options_of
 from ..core.answers.standard import read_answer, same_answer
 from ..core.records import Question
 from .calls import Reply, Request, Work, ask, total_tokens
@@ -66,7 +67,7 @@ def _backward(mask: Mask, statement: str, answer: str, max_tokens: int) -> Reque
 def _recovers(reply: Reply, mask: Mask) -> bool | None:
     found = read_answer(reply.text, finish_reason=reply.finish_reason).answer
     if found is None:
-        return None if reply.finish_reason == "length" else False
+        return None if reply.finish_reason == "length" or not reply.text else False
     return same_answer(found.removesuffix("%"), mask.value)
 
 # %% ../../nbs/04_models/05_verification.ipynb #4cbe6282
@@ -77,21 +78,25 @@ _JUDGED = (
     _JUDGE.format("The lights went out. Amal looked for a candle."),
     "Yes",
 )
-_VERDICT = re.compile(r"(?i)\b(?:(yes|true)|no(?![ -]\w)|not true|false)\b")
+_OPENING = re.compile(r"(?i)\W*(?:(yes|true)|no(?![ -](?:one|doubt))|false)\b")
+_VERDICT = re.compile(
+    r"(?i)(?:\bnot|n['’]t|\bcannot|\bnever) (?:\w+ ){0,2}?(?:true|plausible|correct)\b"
+    r"|\b(?:(yes|true|plausible|correct)|(?<=answer is )no|no(?![ -]\w)"
+    r"|false|implausible|incorrect)\b"
+)
 
 
 def says_yes(reply: Reply) -> bool | None:
-    """Whether a reply opens, or else ends, with yes. None if it was cut off before saying."""
-    opening = re.match(r"(?i)\W*(?:(yes|true)|no|false)\b", reply.text)
-    verdicts = [opening] if opening else list(_VERDICT.finditer(reply.text))
-    if not opening and reply.finish_reason == "length":
-        return None
-    return bool(verdicts and verdicts[-1][1])
+    """Whether a reply opens, or else ends, with yes. None if it does not say."""
+    if opening := _OPENING.match(reply.text):
+        return bool(opening[1])
+    verdicts = [] if reply.finish_reason == "length" else list(_VERDICT.finditer(reply.text))
+    return bool(verdicts[-1][1]) if verdicts else None
 
 # %% ../../nbs/04_models/05_verification.ipynb #88a7bd85
 @dataclass(frozen=True)
 class Check:
-    """One check's question, the model's reply, and whether it passed (None if it was cut off)."""
+    """One check's question, the model's reply, and whether it passed (None if it did not say)."""
 
     prompt: str
     reply: str
@@ -119,16 +124,23 @@ class Verdict:
         return asdict(self)
 
 # %% ../../nbs/04_models/05_verification.ipynb #0b9d2391
-_OPTIONS = re.compile(r"\n(?:Options|Answer Choices):")
+def _stem(text: str, options: Mapping[str, str]) -> str:
+    label, first = (re.escape(part) for part in next(iter(options.items())))
+    listed = rf"\s+(?:(?:answer )?(?:options|choices):\s*)?\(?{label} ?[).:]\s*{first}"
+    return re.split(rf"\n(?:Options|Answer Choices):|{listed}", text, flags=re.IGNORECASE)[0]
 
 
-def verify(question: Question, answer: str, max_tokens: int = 1024) -> Work[Verdict]:
-    """Check one candidate answer to `question`."""
-    text, options = (question.question or "").strip(), question.choices or {}
-    text = _OPTIONS.split(text)[0] if options else text
+def verify(
+    question: Question, answer: str, max_tokens: int = 1024, rivals: Sequence[str] = ()
+) -> Work[Verdict]:
+    """Check one candidate answer to `question`. `rivals` are the answers of all its paths."""
+    listed = options_of(question.question, question.choices)
+    text, options = (question.question or "").strip(), dict(listed.pairs) if listed else {}
+    text = _stem(text, options) if options else text
     claimed, split = options.get(answer, answer), asked_from(text)
     statement, restated = yield from restate(text[split:], claimed, max_tokens)
-    numeric = 2 * sum(bool(numbers_in(option)) for option in options.values()) >= len(options)
+    field = list(options.values()) or rivals or [answer]
+    numeric = 2 * sum(bool(re.search(r"\d", rival)) for rival in field) >= len(field)
     if hidden := masks(text) if numeric else []:
         requests = [_backward(mask, statement, claimed, max_tokens) for mask in hidden]
         replies = yield requests
