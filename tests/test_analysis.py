@@ -60,7 +60,9 @@ def test_a_repeated_question_is_never_on_both_sides(examples):
             assert ballot.question.lower() not in self.seen
             return First().decide(ballot)
 
-    loud = [replace(e, ballot=replace(e.ballot, question=e.ballot.question.upper())) for e in examples]
+    loud = [
+        replace(e, ballot=replace(e.ballot, question=e.ballot.question.upper())) for e in examples
+    ]
     assert len(out_of_fold(Memoriser(), examples + loud)) == 120
 
 
@@ -96,7 +98,15 @@ def test_the_summary_of_a_pool_small_enough_to_count():
 def test_costs_on_a_unanimous_pool():
     pool = [graded("a" * 10, verified=3, checks=3, tokens=10, check_tokens=70)]
     table = budget_table(pool).set_index("policy")
-    expected = {"vote@1": 1, "vote": 10, "adaptive": 4, "window": 5, "lead": 3, "lazy": 10, "unified": 13}
+    expected = {
+        "vote@1": 1,
+        "vote": 10,
+        "adaptive": 4,
+        "window": 5,
+        "lead": 3,
+        "lazy": 10,
+        "unified": 13,
+    }
     assert table.calls[[*expected]].to_dict() == expected
     assert (table.tokens["lead"], table.tokens["unified"]) == (30, 170)
 
@@ -112,8 +122,20 @@ def test_the_recommendation_takes_the_cheapest_that_keeps_up():
     methods = {"first": First(), "self-consistency": SelfConsistency(), "unified": Unified()}
     easy = [graded("a" * 10, verified=3, checks=3) for _ in range(100)]
     advice = recommend(outcomes(easy, methods), replays(easy))
-    assert (advice.method, advice.saving.policy, advice.too_few) == ("self-consistency", "vote@1", None)
+    assert (advice.method, advice.saving.policy, advice.too_few) == (
+        "self-consistency",
+        "vote@1",
+        None,
+    )
     assert "too few" in recommend(outcomes(easy[:9], methods), replays(easy[:9])).too_few
 
     noisy = [graded("aaaaaaaabc", verified=3, checks=3) for _ in range(100)]
     assert recommend(outcomes(noisy, methods), replays(noisy)).saving.policy == "lead"
+
+
+def test_a_large_loss_is_not_recommended_for_want_of_questions():
+    methods = {"first": First(), "self-consistency": SelfConsistency()}
+    pool = [graded("aaaaaaabcd") for _ in range(3)]
+    advice = recommend(outcomes(pool, methods), replays(pool))
+    assert advice.too_few
+    assert advice.saving.gain >= -2

@@ -23,7 +23,11 @@ def rows(text):
 
 @pytest.fixture
 def pool(tmp_path):
-    return write(tmp_path / "pool.jsonl", {"id": "z", "paths": CHECKED}, {"id": 7, "paths": ["I cannot tell."]})
+    return write(
+        tmp_path / "pool.jsonl",
+        {"id": "z", "paths": CHECKED},
+        {"id": 7, "paths": ["I cannot tell."]},
+    )
 
 
 def test_one_line_for_each_question_in_order(cli, pool):
@@ -52,7 +56,9 @@ def test_methods(cli, pool, flags, answer, path):
 
 
 def test_only_the_papers_protocol_lets_no_answer_win(cli, tmp_path):
-    pool = write(tmp_path / "pool.jsonl", {"paths": ["I cannot tell.", "I am not sure.", "The answer is 6."]})
+    pool = write(
+        tmp_path / "pool.jsonl", {"paths": ["I cannot tell.", "I am not sure.", "The answer is 6."]}
+    )
     assert rows(cli("calibrate", pool).out)[0]["answer"] == "6"
     assert rows(cli("calibrate", pool, "--protocol", "paper").out)[0]["answer"] is None
 
@@ -66,7 +72,11 @@ def test_only_the_papers_protocol_lets_no_answer_win(cli, tmp_path):
         ({"paths": CHECKED}, "--method best", "invalid choice"),
         ({"paths": CHECKED}, "--method learned", "line 1: there is no gold"),
         ({"paths": CHECKED}, "--calibrator nowhere.json", "nowhere.json"),
-        ({"paths": [{"text": "1", "verified": 4, "checks": 3}]}, "", "line 2: paths[0]: 'verified' (4)"),
+        (
+            {"paths": [{"text": "1", "verified": 4, "checks": 3}]},
+            "",
+            "line 2: paths[0]: 'verified' (4)",
+        ),
         ({"paths": ["So 1."]}, "--method unified", "line 2: unified needs verification counts"),
         ({"paths": ["So 1."]}, "--method self-verification", "line 2: self-verification needs"),
         ({"paths": ["So 1."]}, "--method weighted-vote", "line 2: weighted-vote needs"),
@@ -89,13 +99,17 @@ def test_the_input_cannot_be_the_output(cli, pool):
 
 
 def test_a_cut_short_pool_warns_only_when_verdicts_are_missed(cli, tmp_path):
-    record = {"paths": ["So 1.", "So 1.", "So 2."], "cut_short_by": "lead", "provenance": {"alpha": 0.7}}
+    record = {
+        "paths": ["So 1.", "So 1.", "So 2."],
+        "cut_short_by": "lead",
+        "provenance": {"alpha": 0.7},
+    }
     pool = write(tmp_path / "pool.jsonl", record)
     assert cli("calibrate", pool, "--method", "unified").err == ""
     for flags in (["--alpha", "0.2"], ["--method", "self-verification"]):
         result = cli("calibrate", pool, *flags)
         assert (result.code, rows(result.out)[0]["answer"]) == (0, "1")
-        assert "1 questions were cut short" in result.err
+        assert "1 questions lack verdicts" in result.err
 
 
 def test_fit_once_and_apply_to_questions_without_gold(cli, tmp_path, pool):

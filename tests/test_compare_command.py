@@ -12,6 +12,7 @@ from answer_calib import InputError, Question, write_pool
 from answer_calib.analysis.simulation import simulate
 from answer_calib.commands.comparison import Comparison
 from answer_calib.commands.notebooks import execute
+from answer_calib.commands.report import AccuracyReport
 
 SCRIPT, FORMULA = "<script>alert(1)</script>", '=HYPERLINK("x") $\\frac{$'
 
@@ -55,7 +56,9 @@ def test_a_report_with_gold(cli, tmp_path, monkeypatch):
     assert not re.search(r"<script|<i>|<link|AccuracyReport|(src|href)=\"(?!data:|#)", page)
     assert page.count("<img") == len([*out.glob("*.png")]) == 4
 
-    command = shlex.split(html.unescape(re.search(r"<pre>(answer-calib calibrate.*?)</pre>", page)[1]))
+    command = shlex.split(
+        html.unescape(re.search(r"<pre>(answer-calib calibrate.*?)</pre>", page)[1])
+    )
     assert len(cli(*command[1:]).out.splitlines()) == 150
 
 
@@ -72,12 +75,48 @@ def test_a_report_without_gold_and_with_roscoe(cli, tmp_path, monkeypatch):
     assert "accuracy is unknown" in (tmp_path / "report.html").read_text(encoding="utf-8")
 
 
-def test_unchecked_answers_are_not_ranked_as_failed():
-    paths = [{"answer": "1"}, {"answer": "1"}, {"answer": "2", "verified": 1, "checks": 3}]
-    comparison = Comparison([{"gold": "1", "paths": paths, "cut_short_by": "lazy"}])
-    assert comparison.summary.method.tolist() == ["first", "self-consistency"]
-    assert comparison.budget[["policy", "accuracy", "calls"]].values.tolist() == [["as recorded", 100, 6]]
-    assert "lazy policy cut this pool short" in comparison.notes[0]
+@pytest.mark.parametrize(
+    ("policy", "replayed"),
+    [("lazy", ["vote@1", "vote", "adaptive", "window", "lead"]), ("lead", [])],
+)
+def test_unchecked_answers_are_not_ranked_as_failed(policy, replayed):
+    paths = [{"answer": "1"}, {"answer": "1"}, {"answer": "2", "verified": 3, "checks": 3}]
+    comparison = Comparison([{"gold": "1", "paths": paths, "cut_short_by": policy}])
+    accuracy = comparison.summary.set_index("method").accuracy.to_dict()
+    assert accuracy == {"first": 100, "self-consistency": 100, "unified": 100}
+    assert comparison.budget.policy.tolist() == [*replayed, "as recorded"]
+    assert comparison.budget.calls.iloc[-1] == 6
+    assert f"{policy} policy cut this pool short" in comparison.notes[0]
+
+
+def test_one_missing_verdict_removes_no_method():
+    gap = Question(gold="1", paths=[{"answer": "1", "verified": 1, "checks": 3}, {"answer": "2"}])
+    comparison = Comparison([*questions(20, gold="1"), gap])
+    assert len(comparison.summary) == 6
+    assert comparison.notes == ["1 of 21 questions have an answer with no verdict."]
+
+
+def test_repeated_ids_without_text_count_once():
+    comparison = Comparison([{"id": n % 3, "gold": 1, "paths": ["1", "2"]} for n in range(30)])
+    assert comparison.summary.low.max() < 50
+    assert any("Only 3 of the 30" in note for note in comparison.notes)
+
+
+@pytest.mark.parametrize(
+    ("paths", "alarm"),
+    [
+        (["I cannot tell."], "No path gives an answer"),
+        ([{"answer": 2, "score": 0}, {"answer": 1, "score": 1}], "look like grades"),
+    ],
+)
+def test_a_pool_that_would_mislead_opens_with_a_warning(tmp_path, monkeypatch, paths, alarm):
+    shown = []
+    monkeypatch.setattr("IPython.display.display", lambda *things: shown.extend(things))
+    write_pool([Question(gold="1", paths=paths)] * 25, tmp_path / "pool.jsonl")
+    report = AccuracyReport(tmp_path / "pool.jsonl", tmp_path, "standard", {}, "", "")
+    for section in ("recommendation", "budget", "methods", "confidence", "alpha", "disagreements"):
+        getattr(report, section)()
+    assert alarm in shown[0].data
 
 
 @pytest.mark.parametrize("flags", [[], ["--metrics", "beauty"]])

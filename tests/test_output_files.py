@@ -8,7 +8,9 @@ from answer_calib import InputError
 from answer_calib.io.files import csv_text, filling, write_text
 
 
-@pytest.mark.parametrize("cell", ["=1+1", "+A1", "-2+3", "@SUM(A1)", " =1", "\t=1", "\r=1", "-1\n=2"])
+@pytest.mark.parametrize(
+    "cell", ["=1+1", "+A1", "-2+3", "@SUM(A1)", " =1", "\t=1", "\r=1", "-1\n=2"]
+)
 @pytest.mark.parametrize("dtype", [object, "str", "category"])
 def test_a_formula_is_written_as_text(cell, dtype):
     frame = pd.DataFrame({"=name": pd.Series([cell, "x\r=1", "-3.5"], dtype=dtype)})

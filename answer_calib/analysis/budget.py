@@ -17,7 +17,7 @@ import pandas as pd
 from .outcomes import groups
 from .statistics import accuracy_interval, difference_interval
 from ..core.ballot import Ballot, Graded, share, was_tried
-from ..core.calibrators import DEFAULT_ALPHA, SelfConsistency, Unified
+from ..core.calibrators import DEFAULT_ALPHA, UnifiedOrVotes
 from ..core.lazy import unchecked
 from ..core.policies import Lead, policy_named
 from ..core.replay import Cost, Recording, cost_of
@@ -62,7 +62,7 @@ def _as_recorded(example: Graded, alpha: Fraction, one_by_one: bool) -> list[flo
     ballot = example.ballot
     tried = [i for i, path in enumerate(ballot.paths) if was_tried(path)]
     paid = {i if one_by_one else ballot.answers[i]: ballot.paths[i] for i in reversed(tried)}
-    decision = (SelfConsistency() if ballot.lacks_checks else Unified(alpha)).decide(ballot)
+    decision = UnifiedOrVotes(alpha).decide(ballot)
     return [example.is_right(decision.path), *astuple(cost_of(ballot.paths, [*paid.values()]))]
 
 # %% ../../nbs/06_analysis/06_budget.ipynb #85b524b0
@@ -70,9 +70,10 @@ def replays(examples: Sequence[Graded], *, alpha: Fraction = DEFAULT_ALPHA) -> p
     """A row for each policy and question: `policy, question, group, correct`, and the costs."""
     ballots = [example.ballot for example in examples]
     sizes = [len(ballot.paths) for ballot in ballots]
-    cut_short, verified = any(b.cut_short for b in ballots), fully_verified(ballots)
-    rules = {} if cut_short else contenders(max(sizes), verified)
-    yardstick = "as recorded" if cut_short else "unified" if verified else None
+    early, verified = any(b.stopped_early for b in ballots), fully_verified(ballots)
+    rules = {} if early else contenders(max(sizes), verified)
+    partial = early or (not verified and any(b.checked for b in ballots))
+    yardstick = "as recorded" if partial else "unified" if verified else None
     one_by_one = any(map(_judged_one_by_one, ballots))
     shuffles, rng = int(np.clip(100_000 // max(sum(sizes), 1), 2, 20)), Random(0)
     rows = []

@@ -17,12 +17,12 @@ from ..core.errors import InputError
 
 # %% ../../nbs/06_analysis/02_outcomes.ipynb #6267de92
 def groups(ballots: Sequence[Ballot]) -> list[int]:
-    """A group number for each ballot, from 0. A question with no text is a group of its own."""
+    """A group number for each ballot, from 0. Questions with no text are grouped by id."""
     numbers: dict[object, int] = {}
     keys = [
         (*ballot.question.casefold().split(), *sorted((ballot.choices or {}).values()))
         if ballot.question
-        else position
+        else (position if ballot.id is None else str(ballot.id))
         for position, ballot in enumerate(ballots)
     ]
     return [numbers.setdefault(key, len(numbers)) for key in keys]

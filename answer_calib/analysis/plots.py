@@ -9,7 +9,7 @@ __all__ = ['plot_accuracy', 'plot_errors', 'plot_reliability', 'plot_coverage', 
 import pandas as pd
 import seaborn as sns
 from matplotlib.axes import Axes
-from matplotlib.ticker import NullFormatter, StrMethodFormatter
+from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 
 from .theme import palette
 
@@ -93,6 +93,7 @@ def plot_budget(budget: pd.DataFrame, ax: Axes, *, cost: str = "calls") -> None:
         ax.vlines(rows[cost], rows["low"], rows["high"], colors=shades, alpha=0.4)
     if 0 < 30 * rows[cost].min() < rows[cost].max():
         ax.set_xscale("log")
+        ax.xaxis.set_major_locator(LogLocator(subs=(1, 3)))
         ax.xaxis.set(
             major_formatter=StrMethodFormatter("{x:,.0f}"), minor_formatter=NullFormatter()
         )

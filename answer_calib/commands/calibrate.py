@@ -8,13 +8,12 @@ __all__ = ['calibrate', 'fit', 'calibrate_file']
 # %% ../../nbs/08_interface/04_calibrate.ipynb #1b4aaffc
 import logging
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from fractions import Fraction
 from typing import TYPE_CHECKING, Any
 
-from .options import CALIBRATORS, protocol_named
+from .options import CALIBRATORS, FEWEST_TO_FIT, protocol_named, recorded_alpha
 from ..core.ballot import AnswerProtocol, Ballot, grade
-from ..core.calibrators import First, SelfConsistency, Unified
+from ..core.calibrators import First, SelfConsistency, Unified, UnifiedOrVotes
 from ..core.decision import Calibrator, Decision
 from ..core.errors import InputError
 from ..core.lazy import unchecked, worth_checking
@@ -26,12 +25,6 @@ if TYPE_CHECKING:
     from answer_calib.core.learned import Learned
 
 # %% ../../nbs/08_interface/04_calibrate.ipynb #1e605374
-@dataclass(frozen=True)
-class _Default:
-    def decide(self, ballot: Ballot) -> Decision:
-        return CALIBRATORS["unified" if ballot.checked else "self-consistency"].decide(ballot)
-
-
 def _calibrator(
     method: str | Calibrator | None, alpha: float | Fraction | str | None
 ) -> Calibrator:
@@ -41,7 +34,7 @@ def _calibrator(
             raise InputError("alpha is a setting of the unified method only")
         return unified
     if not isinstance(method, str):
-        return _Default() if method is None else method
+        return UnifiedOrVotes() if method is None else method
     if method == "learned":
         raise InputError("learned must be fitted first: pass the result of fit() as the method")
     if method not in CALIBRATORS:
@@ -75,21 +68,29 @@ def calibrate(
 def fit(
     source: Source, *, protocol: str | AnswerProtocol = "standard", **reading: Any
 ) -> "Learned":
-    """Fit the `learned` calibrator on a file, frame or list of questions that all have gold."""
+    """Fit the `learned` calibrator on a file, frame or list of questions with gold."""
     from answer_calib.core.learned import Learned
 
     reader = protocol_named(protocol)
-    return Learned().fit([grade(question, reader) for question in load(source, **reading)])
+    questions, warn = list(load(source, **reading)), logging.getLogger(__name__).warning
+    labelled = [question for question in questions if question.gold is not None] or questions
+    examples = [grade(question, reader) for question in labelled]
+    if len(labelled) < len(questions):
+        warn(f"{len(questions) - len(labelled):,} questions have no gold and are left out")
+    if len(labelled) < FEWEST_TO_FIT:
+        warn(
+            f"fitted on only {len(labelled)} questions, so its confidence is not yet a probability"
+        )
+    return Learned().fit(examples)
 
 # %% ../../nbs/08_interface/04_calibrate.ipynb #8a49bade
 def _needs_more_checks(calibrator: Calibrator, question: Question, ballot: Ballot) -> bool:
-    if not ballot.cut_short or isinstance(calibrator, First | SelfConsistency):
+    if isinstance(calibrator, First | SelfConsistency) or not (ballot.cut_short or ballot.checked):
         return False
-    unified = CALIBRATORS["unified"] if isinstance(calibrator, _Default) else calibrator
-    if not isinstance(unified, Unified):
+    if not isinstance(calibrator, Unified):
         return bool(unchecked(ballot))
-    made_for = question.provenance.get("alpha") if isinstance(question.provenance, dict) else None
-    return made_for != float(unified.alpha) and worth_checking(ballot, unified.alpha) is not None
+    as_planned = ballot.cut_short and recorded_alpha(question) == float(calibrator.alpha)
+    return not as_planned and worth_checking(ballot, calibrator.alpha) is not None
 
 
 def calibrate_file(
@@ -112,7 +113,7 @@ def calibrate_file(
         yield calibrator.decide(ballot)
     if short:
         logging.getLogger(__name__).warning(
-            f"{short} questions were cut short without verdicts that this method would use; "
+            f"{short} questions lack verdicts that this method would use; "
             "their unchecked answers count as average"
         )
 

@@ -17,15 +17,22 @@ from typing import Any
 
 import pandas as pd
 
-from ..analysis.budget import fully_verified, replays, summarise_replays
+from ..analysis.budget import replays, summarise_replays
 from ..analysis.disagreement import against, agreement, disagreements
-from ..analysis.outcomes import decision_rows, groups, outcomes
+from ..analysis.outcomes import decision_rows, outcomes
 from ..analysis.statistics import summarise
-from .options import CALIBRATORS, FEWEST_TO_FIT, methods_for, protocol_named
+from .caveats import caveats
+from answer_calib.commands.options import (
+    CALIBRATORS,
+    methods_for,
+    protocol_named,
+    recorded_alpha,
+    well_verified,
+)
 from ..core.ballot import grade
+from ..core.calibrators import DEFAULT_ALPHA, UnifiedOrVotes, exact_alpha
 from ..core.decision import Calibrator, Trainable
 from ..core.errors import InputError
-from ..core.lazy import unchecked
 from ..core.records import Question
 from ..io.load import load
 from ..io.sources import Source
@@ -64,14 +71,16 @@ class Comparison:
         self._unlabelled = len(questions) - len(self.questions)
         self.examples = [grade(question, reader) for question in labelled]
         self.ballots = [e.ballot for e in self.examples] or [reader.read(q) for q in questions]
-        self.verified = fully_verified(self.ballots)
-        self.yardstick = "unified" if self.verified else "self-consistency"
+        self.verified = well_verified(self.ballots)
+        made_for = (recorded_alpha(question) for question in questions if question.cut_short_by)
+        self.alpha = exact_alpha(next(made_for, DEFAULT_ALPHA))
+        self.yardstick = "unified" if any(b.checked for b in self.ballots) else "self-consistency"
         if not self.has_gold:
-            self.examples = against(CALIBRATORS[self.yardstick], self.ballots)
+            self.examples = against(UnifiedOrVotes(self.alpha), self.ballots)
 
     @cached_property
     def methods(self) -> dict[str, Calibrator | Trainable]:
-        return methods_for(self.examples, fitted=self.has_gold)
+        return methods_for(self.examples, fitted=self.has_gold, alpha=self.alpha)
 
     @cached_property
     def singles(self) -> list[str]:
@@ -87,7 +96,7 @@ class Comparison:
 
     @cached_property
     def replays(self) -> pd.DataFrame:
-        return replays(self.examples)
+        return replays(self.examples, alpha=self.alpha)
 
     @cached_property
     def summary(self) -> pd.DataFrame:
@@ -138,24 +147,13 @@ class Comparison:
     @property
     def notes(self) -> list[str]:
         """What a reader must know about the pool, and why any method is missing."""
-        cut = sorted({q.cut_short_by for q in self.questions if q.cut_short_by})
-        gaps = sum(bool(unchecked(ballot)) for ballot in self.ballots)
         partial = sorted({k for q in self.questions for k in q.single_paths} - set(self.singles))
-        few = len(set(groups(self.ballots))) < FEWEST_TO_FIT
-        notes = {
-            f"{self._unlabelled:,} questions have no gold and are left out.": self._unlabelled,
-            f"The {' and '.join(cut)} policy cut this pool short. Unchecked answers are not "
-            "counted as failed, and other policies cannot be replayed. To compare them all, "
-            "run with --policy full.": cut,
-            f"{gaps:,} of {len(self.ballots):,} questions have an answer with no verdict, so "
-            "methods that need every verdict are left out.": gaps,
-            f"Nothing is fitted on fewer than {FEWEST_TO_FIT} questions, so learned is left out "
-            "and α is the default.": self.has_gold and few,
-            f"Only some questions have a {' or '.join(partial)} path, so it is not scored.": (
-                self.has_gold and partial
-            ),
-        }
-        return [*self._warnings, *(note for note, applies in notes.items() if applies)]
+        notes = [*self._warnings]
+        if self._unlabelled:
+            notes.append(f"{self._unlabelled:,} questions have no gold and are left out.")
+        if self.has_gold and partial:
+            notes.append(f"Not scored, since some questions lack one: {', '.join(partial)}.")
+        return notes + caveats(self.questions, self.examples, self.methods)
 
 # %% ../../nbs/08_interface/05_comparison.ipynb #ce359a4a
 def evaluate(

@@ -19,12 +19,14 @@ from IPython import display
 from matplotlib.axes import Axes
 
 from ..analysis import plots
+from ..analysis.budget import fully_verified
 from ..analysis.confidence import coverage, reliability
 from ..analysis.outcomes import error_kinds
 from ..analysis.recommendation import Recommendation, recommend
 from ..analysis.sweep import alpha_sweep
 from ..analysis.theme import palette, use_theme
 from . import page
+from .caveats import scores_are_grades
 from .comparison import Comparison
 from ..core.alpha import FittedUnified
 from ..core.calibrators import DEFAULT_ALPHA
@@ -44,15 +46,17 @@ def _reading_flags(reading: Mapping[str, Any]) -> list[str]:
     return flags + (["--batch-input", reading["batch_input"]] if reading.get("batch_input") else [])
 
 
-def _run_command(advice: Recommendation, most_paths: int) -> str | None:
-    if advice.saving is None:
+def _run_command(advice: Recommendation, most_paths: int, verified: bool) -> str | None:
+    if advice.saving is None or advice.saving.policy == "as recorded":
         return None
     policy, _, paths = advice.saving.policy.replace("unified", "full").partition("@")
-    flags = f"--policy {policy} --paths {paths or most_paths} --out pool.jsonl"
+    unchecked = " --alpha 1" * (policy == "lead" and not verified)  # as it was replayed
+    flags = f"--policy {policy}{unchecked} --paths {paths or most_paths} --out pool.jsonl"
     return f"answer-calib run QUESTIONS --model MODEL {flags}\nanswer-calib calibrate pool.jsonl"
 
 # %% ../../nbs/08_interface/07_report.ipynb #f8c479ae
 _OPENING = """
+{% if alarm %}<p><b>{{ alarm }}</b></p>{% endif %}
 {% if advice %}
 {% if advice.too_few %}<p><b>{{ advice.too_few }}</b></p>{% endif %}
 <p>{{ advice.about_method }} To apply it:</p><pre>{{ apply }}</pre>
@@ -87,7 +91,7 @@ class _Report:
     ) -> None:
         use_theme()
         self.data, self.out = Comparison(file, protocol, **reading), Path(out)
-        self.name, self.folder = name or file, Path(folder or out)
+        self.name, self.folder = name or str(file), Path(folder or out)
         self.flags = _reading_flags(reading) + ["--protocol", protocol] * (protocol != "standard")
         self.sizes = [len(ballot.paths) for ballot in self.data.ballots]
 
@@ -106,12 +110,26 @@ class _Report:
             _show(display.Image(draft.read_bytes(), width=80 * size[0], alt=name))  # type: ignore[no-untyped-call]
         plt.close(figure)
 
+    def _alarm(self) -> str | None:
+        if not any(ballot.voters for ballot in self.data.ballots):
+            return "No path gives an answer that can be read. Check the prompt and the token limit."
+        if self.data.has_gold and scores_are_grades(self.data.examples):
+            return (
+                "The scores in this file look like grades against gold, not a verifier's opinion. "
+                "If so, ignore every method that uses them, or compare again with --column score="
+            )
+        return None
+
     def _open(self, method: str, flags: Sequence[str], advice: Recommendation | None) -> None:
-        words = ["answer-calib", "calibrate", self.name, "--method", method, *flags, *self.flags]
-        run = advice and _run_command(advice, max(self.sizes))
+        if method == "unified" and not self.data.verified:  # votes decide what was not checked
+            flags = ["--alpha", str(float(self.data.alpha))] * (self.data.alpha != DEFAULT_ALPHA)
+        else:
+            flags = ["--method", method, *flags]
+        words = ["answer-calib", "calibrate", self.name, *flags, *self.flags]
+        run = advice and _run_command(advice, max(self.sizes), fully_verified(self.data.ballots))
         counts = {"questions": len(self.sizes), "paths": sum(self.sizes)}
         about = {"name": self.name, "protocol": self.data.protocol, "notes": self.data.notes}
-        commands = {"apply": shlex.join(words), "run": run}
+        commands = {"apply": shlex.join(words), "run": run, "alarm": self._alarm()}
         _show(page.render(_OPENING, advice=advice, method=method, **commands, **counts, **about))
 
     def _cost_figure(self, budget: pd.DataFrame, measure: str) -> None:

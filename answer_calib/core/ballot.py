@@ -45,12 +45,15 @@ class Ballot:
     cut_short: bool = False  # whether a policy left answers unchecked on purpose
     where: str = "the question"
     id: str | int | None = None
+    stopped_early: bool = False  # whether a policy let the answers decide how many paths to draw
 
     @classmethod
     def of(cls, q: Question, answers: Sequence[str | None], *, blanks_vote: bool = False) -> Self:
         """The ballot for a question whose paths give `answers`."""
-        cut = q.cut_short_by is not None
-        return cls(q.paths, tuple(answers), q.question, q.choices, blanks_vote, cut, q.where, q.id)
+        cut = q.cut_short_by not in (None, "vote")
+        early = cut and q.cut_short_by != "lazy"
+        about = (q.question, q.choices, blanks_vote, cut, q.where, q.id, early)
+        return cls(q.paths, tuple(answers), *about)
 
     @cached_property
     def voters(self) -> list[int]:
@@ -61,6 +64,11 @@ class Ballot:
     def votes(self) -> Counter[str | None]:
         """Each candidate answer's n, in order of first appearance."""
         return Counter([self.answers[i] for i in self.voters])
+
+    @cached_property
+    def first(self) -> dict[str | None, int]:
+        """The index of each candidate's first path."""
+        return {self.answers[i]: i for i in reversed(self.voters)}
 
     @cached_property
     def checked(self) -> dict[str | None, Fraction]:

@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['DEFAULT_ALPHA', 'SelfConsistency', 'First', 'SelfVerification', 'exact_alpha', 'unified_score', 'whole_score',
-           'Unified', 'WeightedVote']
+           'Unified', 'UnifiedOrVotes', 'WeightedVote']
 
 # %% ../../nbs/01_method/05_calibrators.ipynb #6cda140c
 from collections import defaultdict
@@ -96,6 +96,13 @@ class Unified:
         return choose(ballot, [each / (q * N * M) for each in points], ranks=points)
 
 # %% ../../nbs/01_method/05_calibrators.ipynb #fb6d04f4
+class UnifiedOrVotes(Unified):
+    """`Unified` on a question with any verdict, and `SelfConsistency` on one without."""
+
+    def decide(self, ballot: Ballot) -> Decision:
+        return super().decide(ballot) if ballot.checked else SelfConsistency().decide(ballot)
+
+# %% ../../nbs/01_method/05_calibrators.ipynb #7f7867ec
 @dataclass(frozen=True)
 class WeightedVote:
     """Keep the answer with the most weight. Confidence is its share of all the weight."""
@@ -106,5 +113,7 @@ class WeightedVote:
         for i in ballot.voters:
             weight[ballot.answers[i]] += passed[i]
         total = sum(weight.values()) or 1
-        ranks = [(weight[a], ballot.votes[a]) for a in ballot.answers]
+        best = {ballot.answers[i]: passed[i] for i in sorted(ballot.voters, key=passed.__getitem__)}
+        pairs = zip(ballot.answers, passed, strict=True)
+        ranks = [(weight[a], ballot.votes[a], m == best.get(a)) for a, m in pairs]
         return choose(ballot, [weight[a] / total for a in ballot.answers], ranks=ranks)

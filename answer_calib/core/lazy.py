@@ -16,7 +16,7 @@ from .calibrators import whole_score
 def unchecked(ballot: Ballot) -> dict[str | None, int]:
     """Each candidate answer that verification has not been tried on, and its first path."""
     tried = {ballot.answers[i] for i in ballot.voters if was_tried(ballot.paths[i])}
-    return {answer: ballot.answers.index(answer) for answer in ballot.votes if answer not in tried}
+    return {answer: ballot.first[answer] for answer in ballot.votes if answer not in tried}
 
 # %% ../../nbs/01_method/08_lazy.ipynb #c34b9e60
 def worth_checking(ballot: Ballot, alpha: Fraction, *, min_votes: int = 1) -> int | None:
@@ -30,7 +30,7 @@ def worth_checking(ballot: Ballot, alpha: Fraction, *, min_votes: int = 1) -> in
 
     def bound(answer: str | None, unknown: int) -> tuple[int, int]:
         score = whole_score(ballot.votes[answer], N, passed.get(answer, unknown), M, weight)
-        return score, -ballot.answers.index(answer)
+        return score, -ballot.first[answer]
 
     to_beat = max(bound(answer, 0) for answer in runners)
     best_case = {answer: bound(answer, M) for answer in runners}

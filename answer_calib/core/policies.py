@@ -14,7 +14,12 @@ from math import comb
 from typing import Protocol
 
 from .ballot import Ballot
-from .calibrators import DEFAULT_ALPHA, SelfConsistency, Unified, exact_alpha
+from answer_calib.core.calibrators import (
+    DEFAULT_ALPHA,
+    SelfConsistency,
+    UnifiedOrVotes,
+    exact_alpha,
+)
 from .decision import Decision, choose
 from .errors import InputError
 from .lazy import unchecked, worth_checking
@@ -43,11 +48,6 @@ class Policy(Protocol):
     def step(self, ballot: Ballot) -> Move: ...
 
 # %% ../../nbs/01_method/09_policies.ipynb #31a3206b
-def _unify(ballot: Ballot, alpha: Fraction) -> Decision:
-    """Eq 1, or plain votes if nothing needed checking."""
-    return (Unified(alpha) if ballot.checked else SelfConsistency()).decide(ballot)
-
-
 @dataclass(frozen=True)
 class Vote:
     """Sample all the paths and verify nothing."""
@@ -70,7 +70,7 @@ class Full:
         if (left := self.paths - len(ballot.paths)) > 0:
             return Draw(left)
         waiting = tuple(unchecked(ballot).values())
-        return Verify(waiting) if waiting else _unify(ballot, self.alpha)
+        return Verify(waiting) if waiting else UnifiedOrVotes(self.alpha).decide(ballot)
 
 
 @dataclass(frozen=True)
@@ -84,7 +84,7 @@ class Lazy:
         if (left := self.paths - len(ballot.paths)) > 0:
             return Draw(left)
         path = worth_checking(ballot, self.alpha)
-        return _unify(ballot, self.alpha) if path is None else Verify((path,))
+        return UnifiedOrVotes(self.alpha).decide(ballot) if path is None else Verify((path,))
 
 # %% ../../nbs/01_method/09_policies.ipynb #734a0bb1
 def _top_two(ballot: Ballot) -> tuple[int, int]:
@@ -142,7 +142,7 @@ class Lead:
         if (more := min(self.lead - (a - b), self.paths - len(ballot.paths))) > 0:
             return Draw(more)
         path = worth_checking(ballot, self.alpha, min_votes=a - self.lead + 1)
-        return _unify(ballot, self.alpha) if path is None else Verify((path,))
+        return UnifiedOrVotes(self.alpha).decide(ballot) if path is None else Verify((path,))
 
 # %% ../../nbs/01_method/09_policies.ipynb #11957a1f
 POLICIES: dict[str, Callable[[int, Fraction], Policy]] = {

@@ -99,6 +99,11 @@ class Question(BaseModel):
             return dict(zip(ascii_uppercase, value, strict=False))
         return value
 
+    @field_validator("gold")
+    @classmethod
+    def _blank_is_unlabelled(cls, value: str | None) -> str | None:
+        return value if value and value.strip() else None
+
     @property
     def where(self) -> str:
         """How a message names this question: its file and line, or else its id."""

@@ -6,7 +6,7 @@
 __all__ = ['Cost', 'cost_of', 'Recording']
 
 # %% ../../nbs/01_method/10_replay.ipynb #5c22cf94
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from math import nan
 
@@ -52,7 +52,7 @@ class Recording:
             ReasoningPath(text=p.text, answer=p.answer, finish_reason=p.finish_reason)
             for p in ballot.paths
         ]
-        self._nothing = self._view((), {})
+        self._nothing = self._view((), ())
 
     def _verdict(self, answer: str | None, order: Sequence[int]) -> ReasoningPath:
         """The path that holds `answer`'s verdict."""
@@ -61,28 +61,29 @@ class Recording:
                 return path
         raise InputError(f"{self.ballot.where}: the answer {answer!r} was never verified")
 
-    def _view(self, drawn: Sequence[int], judged: Mapping[str | None, ReasoningPath]) -> Ballot:
-        """The ballot of the paths in `drawn`, showing only the verdicts in `judged`."""
-        answers = tuple([self.ballot.answers[i] for i in drawn])
-        paths = [self._blind[i] for i in drawn]
-        if judged:
-            paths = [_showing(p, judged.get(a)) for p, a in zip(paths, answers, strict=True)]
+    def _view(self, paths: Sequence[ReasoningPath], order: Sequence[int]) -> Ballot:
+        """The ballot of the paths drawn so far."""
         whole = self.ballot
+        answers = tuple([whole.answers[i] for i in order[: len(paths)]])
         return Ballot(tuple(paths), answers, whole.question, whole.choices, whole.blanks_vote)
 
     def replay(self, policy: Policy, order: Sequence[int]) -> tuple[int | None, Cost]:
         """Draw paths in `order`. Returns the chosen path's index in the pool, and the cost."""
-        seen, judged = self._nothing, dict[str | None, ReasoningPath]()
+        seen, judged, answers = (
+            self._nothing,
+            dict[str | None, ReasoningPath](),
+            self.ballot.answers,
+        )
         while not isinstance(move := policy.step(seen), Decision):
-            drawn = len(seen.paths)
+            paths = list(seen.paths)
             if isinstance(move, Draw):
-                drawn += move.count
-                if drawn > len(order):
+                if len(drawn := order[len(paths) : len(paths) + move.count]) < move.count:
                     raise InputError(f"{self.ballot.where}: the policy needs more paths")
+                paths += [_showing(self._blind[i], judged.get(answers[i])) for i in drawn]
             else:
-                judged |= {
-                    seen.answers[i]: self._verdict(seen.answers[i], order) for i in move.paths
-                }
-            seen = self._view(order[:drawn], judged)
+                new = {seen.answers[i]: self._verdict(seen.answers[i], order) for i in move.paths}
+                paths = [_showing(p, new.get(a)) for p, a in zip(paths, seen.answers, strict=True)]
+                judged |= new
+            seen = self._view(paths, order)
         cost = cost_of([self.ballot.paths[i] for i in order[: len(seen.paths)]], [*judged.values()])
         return None if move.path is None else order[move.path], cost
