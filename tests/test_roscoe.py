@@ -2,6 +2,7 @@
 
 import math
 import sqlite3
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from itertools import product
 
@@ -11,6 +12,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from answer_calib.core.errors import InputError
+from answer_calib.core.records import Question
+from answer_calib.paper.roscoe import ReleaseEquations
 from answer_calib.roscoe import engine as engine_module
 from answer_calib.roscoe import models
 from answer_calib.roscoe.cache import CACHE_VERSION, Cache
@@ -18,7 +21,7 @@ from answer_calib.roscoe.engine import Engine
 from answer_calib.roscoe.inference import consistency
 from answer_calib.roscoe.models import PRESETS
 from answer_calib.roscoe.passes import by_length, forward, windows
-from answer_calib.roscoe.scorer import ROSCOE_METRICS, score_chains
+from answer_calib.roscoe.scorer import ROSCOE_METRICS, Equations, score_chains
 from answer_calib.roscoe.steps import Chain, chain_of, split_steps
 
 torch = pytest.importorskip("torch")
@@ -172,6 +175,29 @@ def test_a_model_that_returns_nan_gives_a_missing_score():
     assert math.isnan(consistency([PAIRS[:2]], TableEngine(table, []))[0])
 
 
+def test_nan_is_reported_and_not_cached(engine, monkeypatch, caplog):
+    monkeypatch.setattr(engine_module, "forward", lambda *_: np.full((1, 1), np.nan))
+    assert score_chains(CHAINS[:1], engine, metrics=["perplexity"]).isna().all(axis=None)
+    assert "returned NaN" in caplog.text and not engine.known("language", [(PATHS[0],)])
+
+
+def test_a_failed_worker_is_one_message(engine, monkeypatch):
+    monkeypatch.setattr(engine_module, "forward", lambda *_: __import__("absent_package"))
+    with ThreadPoolExecutor(1) as pool, pytest.raises(InputError, match=r"worker failed.*absent_"):
+        score_chains(CHAINS, replace(engine, executor=pool))
+
+
+def test_thoughts_and_bare_stops_are_not_steps():
+    question = Question(id="gsm8k-1", paths=[])
+    assert Equations().chain(question, "<think>5? No.</think> It is 7.").steps == ("It is 7.",)
+    assert ReleaseEquations().chain(question, ". \n.").steps == ()
+
+
+def test_a_cache_that_is_not_damaged_is_never_to_be_deleted(tmp_path):
+    with pytest.raises(InputError, match="Put that right"):
+        Cache(tmp_path).get("model", [])
+
+
 def test_undefined_scores_are_missing(engine):
     chains = [chain_of(" ...\n", QUESTION), chain_of("15", QUESTION), chain_of(PATHS[0])]
     empty, one_step, no_source = (row for _, row in score_chains(chains, engine).iterrows())
@@ -208,6 +234,10 @@ def test_batches_hold_everything_within_the_budget(lengths, budget):
     ("text", "steps"),
     [
         ("It costs $2.50. Mr. Lee pays.", ["It costs $2.50.", "Mr. Lee pays."]),
+        ("Solve for x. It is B. So be it.", ["Solve for x.", "It is B.", "So be it."]),
+        ("he has 15. then he buys 3.", ["he has 15.", "then he buys 3."]),
+        ("it costs rs . 30 at 3 p.m. on Monday", ["it costs rs. 30 at 3 p.m. on Monday"]),
+        ("Step 1. Add them.\n**Step 2:** Halve it.", ["Add them.", "Halve it."]),
         ("a = 1\r\nb = 2", ["a = 1", "b = 2"]),
         ("$$\nx = 3\n$$", ["x = 3"]),
         ("- Add them.\n2) Halve it.", ["Add them.", "Halve it."]),

@@ -60,7 +60,8 @@ def test_the_command_writes_a_row_a_path_and_leaves_gaps_empty(cli, pool_file, t
 def test_missing_scores_are_explained(caplog):
     score(POOL, metrics="accuracy, faithfulness")
     assert "1 of 4 paths have no 'gold'" in caplog.text
-    assert "2 of 4 paths have no text or no 'question'" in caplog.text
+    assert "1 of 4 paths have no 'text'" in caplog.text
+    assert "1 of 4 paths have no 'question'" in caplog.text
 
 
 def test_the_papers_protocol_adds_the_reference_and_scales_twice(cli, pool_file):

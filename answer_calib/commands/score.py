@@ -36,17 +36,18 @@ def _accuracy(question: Question, protocol: AnswerProtocol) -> list[float]:
     return [float(right) for right in grade(question, protocol).correct]
 
 # %% ../../nbs/08_interface/30_score.ipynb #c460a156
-def _explain_gaps(table: pd.DataFrame, metrics: Sequence[str]) -> None:
-    causes = {
-        "no 'gold'": ["accuracy"],
-        "no text": ["consistency_steps", "perplexity"],
-        "no text or no 'question'": ["faithfulness", "informativeness", "consistency_path"],
+def _explain_gaps(lacking: dict[str, list[bool]], metrics: Sequence[str]) -> None:
+    """Warn of the paths that lack a "gold", a "text" or a "question", if a metric needs it."""
+    needs = {
+        "gold": ["accuracy"],
+        "text": ROSCOE_METRICS,
+        "question": ["faithfulness", "informativeness", "consistency_path"],
     }
-    for cause, affected in causes.items():
-        names = [name for name in affected if name in metrics]
-        if gaps := int(table[names].isna().any(axis=1).sum()):
-            message = "%d of %d paths have %s, so these are missing for them: %s"
-            logging.getLogger(__name__).warning(message, gaps, len(table), cause, ", ".join(names))
+    for field, lacks in lacking.items():
+        names = ", ".join(name for name in needs[field] if name in metrics)
+        if names and any(lacks):
+            message = "%d of %d paths have no %r, so these are missing for them: %s"
+            logging.getLogger(__name__).warning(message, sum(lacks), len(lacks), field, names)
 
 # %% ../../nbs/08_interface/30_score.ipynb #54ab7a7f
 def score(
@@ -81,12 +82,17 @@ def score(
     rows = [(q.id, index) for q in questions for index in range(len(q.paths))]
     table = pd.DataFrame(rows, columns=["id", "path"])
     if "accuracy" in names:
+        _explain_gaps({"gold": [q.gold is None for q in questions for _ in q.paths]}, names)
         table["accuracy"] = [value for q in questions for value in _accuracy(q, grader)]
     if wanted := [name for name in names if name != "accuracy"]:
         chains = [equations.chain(q, path.text) for q in questions for path in q.paths]
+        lacking = {
+            "text": [not c.steps for c in chains],
+            "question": [not c.source for c in chains],
+        }
+        _explain_gaps(lacking, names)
         engine = Engine(models, executor=executor)
         table[wanted] = score_chains(
             chains, engine, metrics=wanted, equations=equations, tolerance=tolerance
         )
-    _explain_gaps(table, names)
     return table[["id", "path", *names]]

@@ -61,7 +61,7 @@ class ReleaseEquations(Equations):
         """The steps of the path `text`, and the source that they are compared with."""
         if text.strip() and str(question.id).startswith("gsm8k-"):
             source = chain_of("", question.question or "", self.splitter).source
-            return Chain(gsm8k_steps(text), source)
+            return Chain(tuple(step for step in gsm8k_steps(text) if step.strip(" .")), source)
         parts = filter(None, [question.question, question.reference])
         return chain_of(text, " ".join(parts), self.splitter)
 

@@ -12,6 +12,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from ..analysis.theme import palette
+from ..core.errors import InputError
 from .averages import average
 from .roscoe_parity import KEY_COLUMNS
 from ..roscoe.scorer import ROSCOE_METRICS
@@ -61,6 +62,8 @@ def fourth_finding(released: pd.DataFrame | None = None) -> pd.DataFrame:
     """`changes` for our sample, and for `released`: a row a path, and a column a metric."""
     ours = own_scores().assign(sample="sample")
     if released is None:
+        if ours.empty:
+            raise InputError("No scores of ours are stored; run benchmarks/roscoe_finding.py")
         return changes(ours)
     theirs = released.melt(KEY_COLUMNS, list(ROSCOE_METRICS), var_name="metric")
     theirs = theirs.assign(scoring="paper", models="released", sample="all")
@@ -82,7 +85,8 @@ def plot_fourth_finding(frame: pd.DataFrame) -> Figure:
         ax = panels[tasks.index(task), ROSCOE_METRICS.index(str(metric))]
         y = rows["row"] + 0.25 * methods.index(method) - 0.125
         style = {"fmt": "o", "color": palette(methods)[str(method)], "label": method}
-        ax.errorbar(rows["change"], y, xerr=rows["high"] - rows["change"], **style)
+        reach = [rows["change"] - rows["low"], rows["high"] - rows["change"]]
+        ax.errorbar(rows["change"], y, xerr=reach, **style)
         ax.axvline(0, color="0.3", linewidth=0.8)
         fast = " (ours: fast)" if "fast" in set(rows["models"]) else ""
         ax.set_title(f"{metric}\n{task}{fast}\nclaimed: {rows['claimed'].iloc[0]}", fontsize=10)

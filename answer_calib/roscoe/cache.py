@@ -52,9 +52,11 @@ def _transaction(path: Path) -> Iterator[sqlite3.Connection]:
                 database.execute(f"PRAGMA user_version = {CACHE_VERSION}")
             yield database
     except (OSError, sqlite3.Error) as error:
+        damaged = getattr(error, "sqlite_errorname", "") in ("SQLITE_NOTADB", "SQLITE_CORRUPT")
+        advice = "Delete it" if damaged else "Put that right and run again"
         raise InputError(
             f"{path}: cannot use the score cache ({error}). "
-            "Delete it, or set ANSWER_CALIB_CACHE to another folder."
+            f"{advice}, or set ANSWER_CALIB_CACHE to another folder."
         ) from error
 
 # %% ../../nbs/05_roscoe/08_cache.ipynb #56d91f03

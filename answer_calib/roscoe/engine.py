@@ -9,11 +9,13 @@ __all__ = ['parcels', 'Engine', 'cluster']
 import logging
 from collections import Counter
 from collections.abc import Generator, Iterable, Iterator
-from concurrent.futures import Executor, as_completed
+from concurrent.futures import Executor, Future, as_completed
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from importlib import import_module
+from pathlib import Path
 
+import numpy as np
 from tqdm import tqdm
 
 from ..core.errors import InputError, require
@@ -61,7 +63,7 @@ class Engine:
         progress = tqdm(desc=role, total=len(missing), disable=None, leave=False, delay=2)
         with progress, closing(_run(self, role, missing)) as finished:
             for fresh in finished:
-                self.cache.put(shelf, fresh)
+                self.cache.put(shelf, _finite(fresh, role))
                 found |= fresh
                 self.computed[role] += len(fresh)
                 progress.update(len(fresh))
@@ -74,6 +76,8 @@ class Engine:
 def _run(engine: Engine, role: Role, items: set[Item]) -> Generator[dict[Item, Vector], None, None]:
     """Each parcel's outputs, as soon as they are ready."""
     name, size = getattr(engine.models, role), engine.batch_tokens
+    if Path(name).is_dir():  # a worker may have another working directory
+        name = str(Path(name).resolve())
     work = parcels(items, _PARCEL_CHARACTERS[role])
     if engine.executor is None:
         for parcel in work:
@@ -82,10 +86,31 @@ def _run(engine: Engine, role: Role, items: set[Item]) -> Generator[dict[Item, V
     futures = {engine.executor.submit(forward, role, name, parcel, size): parcel for parcel in work}
     try:
         for future in as_completed(futures):
-            yield dict(zip(futures[future], future.result(), strict=True))
+            yield dict(zip(futures[future], _result(future), strict=True))
     finally:  # after a failure or an interruption, leave no work queued
         for future in futures:
             future.cancel()
+
+# %% ../../nbs/05_roscoe/09_engine.ipynb #65c312b9
+def _result(future: Future[Vector]) -> Vector:
+    try:
+        return future.result()
+    except InputError:
+        raise
+    except Exception as error:
+        raise InputError(
+            f"A worker failed ({type(error).__name__}: {error}). Each needs answer_calib with the "
+            "'roscoe' extra, and 6 GB of memory for the default models. Finished scores are "
+            "stored, so run the job again to resume."
+        ) from error
+
+
+def _finite(outputs: dict[Item, Vector], role: Role) -> dict[Item, Vector]:
+    kept = {item: output for item, output in outputs.items() if np.isfinite(output).all()}
+    if lost := len(outputs) - len(kept):
+        message = "The %s model returned NaN for %d texts; scores that need them are missing"
+        logging.getLogger(__name__).warning(message, role, lost)
+    return kept
 
 # %% ../../nbs/05_roscoe/09_engine.ipynb #b27ae334
 @contextmanager

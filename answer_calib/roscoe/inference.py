@@ -41,7 +41,9 @@ def consistency(
     groups: Sequence[Sequence[Item] | None], engine: Engine, tolerance: float = 0
 ) -> list[float]:
     """1 minus the highest chance of contradiction in each group of pairs; NaN for None."""
-    queues = {i: sorted(g, key=suspicion, reverse=True) for i, g in enumerate(groups) if g}
+    queues = {
+        i: sorted(dict.fromkeys(g), key=suspicion, reverse=True) for i, g in enumerate(groups) if g
+    }
     scores = [nan if group is None else 1.0 for group in groups]
     outputs = engine.known("nli", (pair for queue in queues.values() for pair in queue))
     rounds = 0

@@ -38,7 +38,8 @@ class Equations:
 
     def chain(self, question: Question, text: str) -> Chain:
         """The steps of the path `text`, and the source that they are compared with."""
-        return chain_of(text, question.question or "", self.splitter)
+        reply = text.rpartition("</think>")[2]
+        return chain_of(reply, question.question or "", self.splitter)
 
     def step_pairs(self, chain: Chain) -> list[Item] | None:
         """The pairs of Eq 10."""

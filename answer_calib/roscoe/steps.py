@@ -29,15 +29,19 @@ def punkt(*abbreviations: str) -> Splitter:
     return split
 
 # %% ../../nbs/05_roscoe/01_steps.ipynb #991cf512
-_ABBREVIATIONS = ("mr", "mrs", "ms", "dr", "prof", "st", "rs", "vs", "approx", "e.g", "i.e")
+_ABBREVIATIONS = "mr mrs ms dr prof st rs vs approx e.g i.e a.m p.m"
 _LIST_MARK = re.compile(r"^\s*(?:\d{1,3}[.)]|[-*•]|#+)\s+(?=\S)")
+_LABEL = re.compile(r"^\W*step \d+[.:]\**", re.IGNORECASE)
+_BREAK = re.compile(r"(?<=[。！？])|(?<=\s[A-Za-z]\.) +(?=[A-Z])|(?<=\d\.) +(?=[a-z])")
+_RUPEES = re.compile(r"\b([Rr]s) \.")  # as MathQA spells it
 
 
 def split_steps(text: str) -> list[str]:
     """Cut `text` at line breaks and at the ends of sentences."""
-    sentences = punkt(*_ABBREVIATIONS)
-    lines = [_LIST_MARK.sub("", line) for line in re.split(r"[\r\n]+|(?<=[。！？])", text)]
-    steps = [step.strip() for line in lines for step in sentences(line)]
+    sentences = punkt(*_ABBREVIATIONS.split())
+    lines = [_LIST_MARK.sub("", line) for line in _RUPEES.sub(r"\1.", text).splitlines()]
+    pieces = [piece for line in lines for piece in _BREAK.split(line)]
+    steps = [_LABEL.sub("", step).strip() for piece in pieces for step in sentences(piece)]
     return [step for step in steps if any(character.isalnum() for character in step)]
 
 # %% ../../nbs/05_roscoe/01_steps.ipynb #81283a9e

@@ -1,0 +1,70 @@
+"""Our scores against the authors', and the figures that we commit."""
+
+from itertools import product
+
+import pandas as pd
+import pytest
+
+from answer_calib.core.errors import InputError
+from answer_calib.paper import roscoe_finding
+from answer_calib.paper.release import DEGRADED, METHODS, SETTINGS, Release
+from answer_calib.paper.roscoe_finding import changes, fourth_finding
+from answer_calib.paper.roscoe_parity import (
+    KEY_COLUMNS,
+    parity,
+    rescore,
+    sample_paths,
+)
+from answer_calib.paper.scores import released_scores
+from answer_calib.roscoe.cache import Cache
+from answer_calib.roscoe.engine import Engine
+from answer_calib.roscoe.models import PRESETS
+
+
+@pytest.fixture
+def engine(tmp_path):
+    pytest.importorskip("sentence_transformers")
+    return Engine(PRESETS["fast"], Cache(tmp_path / "scores.sqlite"))
+
+
+def test_the_embedding_scores_match_the_release(release_dir, engine):
+    settings, metrics = [*SETTINGS, DEGRADED[0]], ["faithfulness", "informativeness"]
+    scores = rescore(
+        Release(release_dir), limit=2, settings=settings, metrics=metrics, engine=engine
+    )
+    errors = parity(scores)
+    assert errors["paths"].tolist() == [11 * 2 * 3] * 2
+    assert (errors["mean_error"] <= 0.003).all() and (errors["median_error"] <= 0.0001).all()
+
+
+def test_a_limit_must_be_positive(release_dir):
+    with pytest.raises(InputError, match="at least 1"):
+        sample_paths(Release(release_dir), [("multiarith", "few_shot")], 0)
+
+
+def test_a_change_is_paired_and_weighs_settings_equally():
+    rows = [
+        (dataset, f"{dataset}-{i}", method, i / 10 + (gain if method != "cot" else 0))
+        for dataset, count, gain in [("svamp", 2, 0.1), ("gsm8k", 6, 0.3)]
+        for i in range(count)
+        for method in ("cot", "self-consistency")
+    ]
+    fixed = {"scoring": "standard", "models": "fast", "sample": "all", "prompt": "few_shot"}
+    scores = pd.DataFrame(rows, columns=["dataset", "id", "method", "value"]).assign(**fixed)
+    (found,) = changes(scores.assign(metric="perplexity")).itertuples()
+    assert (found.low, found.change, found.high) == pytest.approx((20, 20, 20))
+    assert (found.questions, found.verdict) == (8, "reversed")
+
+
+def test_the_released_scores_are_judged_on_our_sample_too(release_dir, monkeypatch):
+    release = Release(release_dir)
+    keys = list(product(["csqa"], ["few_shot"], METHODS, ["csqa-0", "csqa-1"]))
+    made_up = {"scoring": "standard", "models": "fast", "metric": "perplexity", "value": 0.5}
+    ours = pd.DataFrame(keys, columns=KEY_COLUMNS).assign(**made_up)
+    monkeypatch.setattr(roscoe_finding, "own_scores", lambda: ours)
+    tables = {(*s, m): released_scores(release, *s, m) for s in SETTINGS for m in METHODS}
+    finding = fourth_finding(pd.concat(tables, names=KEY_COLUMNS).reset_index())
+    sample = finding.query("sample == 'sample'")
+    assert sorted(sample["models"]) == ["fast", "fast", "released", "released"]
+    assert sample["questions"].eq(2).all()
+    assert finding.query("sample == 'all' and task == 'commonsense'")["questions"].eq(2442).all()
