@@ -82,9 +82,10 @@ def test_a_limit_needs_rescore_and_a_positive_number(cli, junk, out, options):
 
 
 def test_rescore_hands_its_scores_to_the_last_notebook(junk, tmp_path, monkeypatch):
-    seen = {}
+    seen, executor = {}, object()
 
-    def rescore(release, *, limit, settings):
+    def rescore(release, *, limit, settings, engine):
+        assert engine.executor is executor
         return pd.DataFrame({"limit": [limit], "settings": [len(settings)]})
 
     def execute(name, executed, **parameters):
@@ -96,7 +97,9 @@ def test_rescore_hands_its_scores_to_the_last_notebook(junk, tmp_path, monkeypat
 
     monkeypatch.setattr(command.roscoe_parity, "rescore", rescore)
     monkeypatch.setattr(command, "execute", execute)
-    table = command.reproduce(tmp_path / "new", source=junk, rescore=True, limit=3)
+    table = command.reproduce(
+        tmp_path / "new", source=junk, rescore=True, limit=3, executor=executor
+    )
     assert table.to_dict("records") == [{"limit": 3, "settings": 14}]
     assert seen["options"] == " --rescore --limit 3"
 

@@ -9,6 +9,7 @@ import pytest
 
 from answer_calib.cli.main import main
 from answer_calib.paper.release import SETTINGS
+from answer_calib.paper.roscoe_finding import own_scores
 from answer_calib.paper.sample import SAMPLE_BACKBONE
 
 COMMITTED = Path(__file__).parents[1] / "reports"
@@ -145,7 +146,10 @@ def test_the_verdicts_follow_from_the_intervals(read):
     assert (claims.low[claims.verdict == "holds"] >= 0).all()
     assert (claims.high[claims.verdict == "reversed"] <= 0).all()
     assert ((claims.low <= 0) & (claims.high >= 0))[claims.verdict == "not shown"].all()
-    assert len(read("audit/findings")) == 4 * 2
+    verdicts = read("audit/findings").set_index(["finding", "protocol"]).verdict
+    assert len(verdicts) == 4 * 2
+    unmeasured = list(verdicts.index[verdicts == "Not measured"])
+    assert unmeasured == ([(4, "standard")] if own_scores().empty else [])
 
 
 def made_files(folder):

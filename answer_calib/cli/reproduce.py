@@ -26,11 +26,16 @@ def add_arguments(parser: ArgumentParser) -> None:
         help="recompute the ROSCOE scores; without --limit this takes days on a CPU",
     )
     add("--limit", metavar="N", type=int, help="rescore a seeded sample of N questions a setting")
+    add("--scheduler", metavar="ADDRESS", help="rescore on this Dask cluster")
 
 
 def main(args: Namespace) -> None:
     """Run `answer-calib reproduce`."""
     from answer_calib.commands.reproduce import reproduce
+    from answer_calib.roscoe.engine import cluster
 
-    reproduce(args.out, source=args.source, rescore=args.rescore, limit=args.limit)
+    with cluster(args.scheduler) as executor:
+        reproduce(
+            args.out, source=args.source, rescore=args.rescore, limit=args.limit, executor=executor
+        )
     print(f"Every table and figure is in {Path(args.out, 'README.md')}", file=sys.stderr)

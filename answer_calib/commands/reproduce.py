@@ -6,7 +6,7 @@
 __all__ = ['reproduce']
 
 # %% ../../nbs/08_interface/42_reproduce.ipynb #98671128
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from concurrent.futures import Executor, ThreadPoolExecutor, as_completed
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -20,6 +20,7 @@ from ..io.files import FilePath, filling, write_csv, write_text
 from ..paper import download, roscoe_parity
 from ..paper.release import BACKBONE, RELEASED, Release, paths_file
 from ..paper.setting import RUNS
+from ..roscoe.engine import Engine
 
 # %% ../../nbs/08_interface/42_reproduce.ipynb #d005861f
 def _run_settings(release: Release, results: Path, notebooks: Path) -> None:
@@ -47,14 +48,18 @@ def reproduce(
     source: str | Path | None = None,
     rescore: bool = False,
     limit: int | None = None,
+    executor: Executor | None = None,
 ) -> pd.DataFrame:
     """Write the reports into `out`, and return Table 1.
 
     `source` is a copy of the authors' release. `rescore` recomputes the ROSCOE scores instead of
-    reading the released ones, on `limit` questions of each setting if that is given.
+    reading the released ones, on `limit` questions of each setting if that is given. With an
+    `executor`, its workers run the ROSCOE models.
     """
     if limit is not None and not (rescore and limit >= 1):
         raise InputError("--limit goes with --rescore, and is a number of questions, at least 1")
+    if executor is not None and not rescore:
+        raise InputError("--scheduler goes with --rescore")
     if rescore:
         require("nltk", "sentence_transformers", "torch", "transformers", extra="roscoe")
     release = Release(source)
@@ -66,7 +71,9 @@ def reproduce(
         write_text("*\n", notebooks / ".gitignore")
         _run_settings(release, Path(results), notebooks)
         if rescore:
-            scores = roscoe_parity.rescore(release, limit=limit, settings=RELEASED[BACKBONE])
+            scores = roscoe_parity.rescore(
+                release, limit=limit, settings=RELEASED[BACKBONE], engine=Engine(executor=executor)
+            )
             write_csv(scores, Path(results, "rescored.csv"))
         options = " --rescore" * rescore + f" --limit {limit}" * bool(limit)
         where = {"source": release.folder, "results": results, "out": draft, "beside": out}

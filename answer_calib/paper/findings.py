@@ -126,17 +126,30 @@ def _roscoe_claims(changes: pd.DataFrame) -> pd.DataFrame:
     return rows.assign(finding=4, claim=claim, protocol=rows["scoring"], verdict=verdict)
 
 
+_NOT_MEASURED = (
+    "The ROSCOE equations as printed (`standard`) have not been measured on these paths; "
+    "`python benchmarks/roscoe_finding.py` measures them."
+)
+
+
+def _measured(changes: pd.DataFrame) -> bool:
+    return bool(changes["scoring"].eq("standard").any())
+
+
 def roscoe_exhibit(changes: pd.DataFrame) -> Exhibit:
     """The evidence on finding 4, from `fourth_finding`."""
     rows = _roscoe_claims(changes).sort_values("protocol", kind="stable")
     cells = [f"{a}: {b}" for a, b in zip(intervals(rows, "change"), rows["verdict"], strict=True)]
     caption = (
         "The change from plain CoT in the scores of the paths that the authors chose, in points, "
-        "with paired 95% intervals. `paper` is from all their released scores. `standard` "
-        "follows Eq 8-12 as printed, on a seeded sample, so its intervals are wider; its "
-        "consistency and perplexity come from the smaller models of the `fast` preset. The CSV "
+        "with paired 95% intervals. `paper` is from all their released scores. "
+    )
+    standard = (
+        "`standard` follows Eq 8-12 as printed, on a seeded sample, so its intervals are wider; "
+        "its consistency and perplexity come from the smaller models of the `fast` preset. The CSV "
         "gives each sample's size."
     )
+    caption += standard if _measured(changes) else _NOT_MEASURED
     view, figure = (
         spread(rows, ["claim", "method"], "protocol", cells),
         plot_fourth_finding(changes),
@@ -156,13 +169,18 @@ def verdicts_exhibit(claims: pd.DataFrame, changes: pd.DataFrame) -> Exhibit:
     """One line for each finding, from `claim_rows` and `fourth_finding`."""
     every = pd.concat([claims, _roscoe_claims(changes)])
     rows = every.groupby(["finding", "protocol"])["verdict"].agg(verdict_of).reset_index()
+    fourth = (
+        "For the fourth finding, `standard` means the ROSCOE equations as printed, on a sample."
+    )
+    if not _measured(changes):
+        gap = pd.DataFrame([{"finding": 4, "protocol": "standard", "verdict": "Not measured"}])
+        rows, fourth = pd.concat([rows, gap], ignore_index=True), _NOT_MEASURED
     rows.insert(1, "statement", rows["finding"].map(FINDINGS))
     view = spread(rows, ["finding", "statement"], "protocol", rows["verdict"].tolist())
     caption = (
         "The paper's four findings (§1), under its own protocol and under the standard one. Each "
         "is split into the claims in the next two tables. A claim holds if its 95% interval is "
         "on the paper's side of zero, and is reversed if it is on the other. One that is not "
-        "shown may still be true. For the fourth finding, `standard` means the ROSCOE equations "
-        "as printed, on a sample."
+        f"shown may still be true. {fourth}"
     )
     return Exhibit("audit/findings", "Which findings hold", caption, rows, view)
