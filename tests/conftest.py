@@ -52,6 +52,10 @@ def cli(capsys):
 def pytest_runtest_makereport():
     """Where all the data is provided, a skipped test is a fault."""
     report = yield
-    if report.skipped and not hasattr(report, "wasxfail") and os.environ.get("ANSWER_CALIB_NO_SKIPS"):
+    if (
+        report.skipped
+        and not hasattr(report, "wasxfail")
+        and os.environ.get("ANSWER_CALIB_NO_SKIPS")
+    ):
         report.outcome = "failed"
     return report

@@ -37,4 +37,5 @@ def disagreements(table: pd.DataFrame) -> pd.DataFrame:
     answers = answers[answers.ne(answers.iloc[:, 0], axis=0).any(axis=1)]
     pooled = answers.drop(columns="first", errors="ignore")
     minor = pooled.eq(pooled.iloc[:, 0], axis=0).all(axis=1)
-    return answers.reindex(minor.sort_values(kind="stable").index).rename_axis(columns=None)
+    ordered: pd.DataFrame = answers.loc[minor.sort_values(kind="stable").index]
+    return ordered.rename_axis(columns=None)

@@ -100,7 +100,8 @@ def recommend(table: pd.DataFrame, replays: pd.DataFrame) -> Recommendation:
     full_calls = float(calls["vote"] if only_votes else calls.max())
     rows = table[table["method"] == best["method"]]
     options = [each for each in not_measurably_worse(rows, replays) if each.calls < full_calls]
-    saving = next((each for each in options if each.gain >= -_OBSERVED_LOSS), None)
+    closest = max(options, key=lambda each: round(each.gain), default=None)
+    saving = next((each for each in options if each.gain >= -_OBSERVED_LOSS), closest)
     doubts = [(each.low, each.high) for each in options[:1]]
     doubts += [(best["gain_low"], best["gain_high"])] if best["p_holm"] >= 0.05 else []
     return Recommendation(

@@ -67,7 +67,7 @@ how far the methods agree and how sure they are. Until some questions are labell
 {{ method }}:</p><pre>{{ apply }}</pre>
 {% endif %}
 <p>Measured on {{ name }}: {{ "{:,}".format(questions) }} questions and {{ "{:,}".format(paths) }}
-paths, read by the {{ protocol }} protocol.</p>
+paths{% if model %} from {{ model }}{% endif %}, read by the {{ protocol }} protocol.</p>
 {% if notes %}<ul>{% for note in notes %}<li>{{ note }}</li>{% endfor %}</ul>{% endif %}
 """
 _COSTS = {
@@ -129,6 +129,8 @@ class _Report:
         run = advice and _run_command(advice, max(self.sizes), fully_verified(self.data.ballots))
         counts = {"questions": len(self.sizes), "paths": sum(self.sizes)}
         about = {"name": self.name, "protocol": self.data.protocol, "notes": self.data.notes}
+        made = self.data.questions[0].provenance
+        about["model"] = made.get("model", "") if isinstance(made, dict) else ""
         commands = {"apply": shlex.join(words), "run": run, "alarm": self._alarm()}
         _show(page.render(_OPENING, advice=advice, method=method, **commands, **counts, **about))
 

@@ -26,14 +26,13 @@ METRICS = ["accuracy", *COLUMNS]
 
 def _roscoe_means(tables: Tables) -> pd.DataFrame:
     scores = tables["roscoe"].melt(KEYS, list(COLUMNS), "metric")
-    means: pd.DataFrame = scores.groupby([*KEYS, "metric"])["value"].agg(
-        value="mean", questions="count"
-    )
+    summary = {"value": ("value", "mean"), "questions": ("value", "count")}
+    means = scores.groupby([*KEYS, "metric"]).agg(**summary)
     means["source"] = "released per-path scores"
     if "rescored" in tables:
-        ours = tables["rescored"].groupby([*KEYS, "metric"])["value"]
+        ours = tables["rescored"].groupby([*KEYS, "metric"])
         sampled = ours.size().max() < means["questions"].max()
-        means = ours.agg(value="mean", questions="count")
+        means = ours.agg(**summary)
         means["source"] = "rescored sample" if sampled else "rescored"
     return means.assign(value=100 * means["value"]).reset_index()
 

@@ -1,0 +1,70 @@
+"""What a user installs, and what the README tells them to type."""
+
+import json
+import pkgutil
+import re
+import shutil
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import pandas as pd
+
+ROOT = Path(__file__).parents[1]
+
+
+def test_the_wheel_runs_outside_the_checkout_without_any_extra(tmp_path):
+    """The wheel is built from the source distribution, so this checks both."""
+    source, env = tmp_path / "source", tmp_path / "env"
+    leave = shutil.ignore_patterns(".*", "_proc", "_docs", "build", "out", "*.egg-info")
+    shutil.copytree(ROOT, source, ignore=leave)
+    subprocess.run([sys.executable, "-m", "build", "--outdir", tmp_path, source], check=True)
+    (wheel,) = tmp_path.glob("*.whl")
+    shipped = {Path(name).name for name in zipfile.ZipFile(wheel).namelist()}
+    assert {path.name for path in (ROOT / "nbs" / "reports").glob("*.ipynb")} <= shipped
+    assert {path.name for path in (ROOT / "answer_calib" / "data").iterdir()} <= shipped
+
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", env], check=True)
+    pip = [sys.executable, "-m", "pip", "--python", env / "bin" / "python"]
+    subprocess.run([*pip, "install", "--quiet", "--no-compile", wheel], check=True)
+    shutil.rmtree(source)
+
+    def answer_calib(*args):
+        command = [env / "bin" / "answer-calib", *args]
+        return subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+
+    result = answer_calib("demo", "--out", "demo")
+    assert result.returncode == 0, result.stderr
+    assert pd.read_csv(tmp_path / "demo" / "comparison.csv").questions.min() >= 80
+
+    (tmp_path / "pool.jsonl").write_text(json.dumps({"question": "Why?", "paths": ["So 3."]}))
+    assert json.loads(answer_calib("calibrate", "pool.jsonl").stdout)["answer"] == "3"
+    result = answer_calib("score", "pool.jsonl")
+    assert result.returncode == 2
+    assert 'pip install ".[roscoe]"' in result.stderr
+
+
+def test_links_in_the_manual_lead_somewhere():
+    pages = {
+        path: path.read_text(encoding="utf-8")
+        for path in [*ROOT.glob("*.md"), *ROOT.glob("reports/**/*.md")]
+    }
+    for path in ROOT.glob("nbs/**/*.ipynb"):
+        cells = json.loads(path.read_text(encoding="utf-8"))["cells"]
+        pages[path] = "\n".join("".join(c["source"]) for c in cells if c["cell_type"] == "markdown")
+    links = [
+        (path, to)
+        for path, text in pages.items()
+        for to in re.findall(r"\]\((?!http)([\w./-]+)[)#]", text)
+    ]
+    assert links
+    assert [(path.name, to) for path, to in links if not (path.parent / to).exists()] == []
+
+
+def test_the_map_of_the_paper_names_real_functions_and_reports():
+    text = (ROOT / "nbs" / "09_guides" / "05_paper_map.ipynb").read_text(encoding="utf-8")
+    functions, reports = re.findall(r"`(\w+\.\w+\.\w+)`", text), re.findall(r"`(\w+/[\w.]+)`", text)
+    assert functions
+    assert all(callable(pkgutil.resolve_name(f"answer_calib.{name}")) for name in functions)
+    assert [name for name in reports if not (ROOT / "reports" / name).exists()] == []
