@@ -331,9 +331,9 @@ def test_gold(gold, choices, right, wrong):
     assert graded.correct == (True, False, False)
 
 
-@pytest.mark.parametrize(("gold", "choices"), [("attic", PLACES), (" ", None)])
+@pytest.mark.parametrize(("gold", "choices"), [("attic", PLACES), (" ", None), ("n/a", None)])
 def test_gold_that_nothing_could_match_is_refused(gold, choices):
-    with pytest.raises(InputError, match="question 'q7': the 'gold'"):
+    with pytest.raises(InputError, match=r"question 'q7': (the|there is no) 'gold'"):
         grade(Question(id="q7", gold=gold, choices=choices, paths=["B"]), StandardProtocol())
 
 
@@ -386,3 +386,78 @@ def test_a_megabyte_of_one_thing(piece):
     filler = piece * (10**6 // len(piece))
     assert answers(filler + "\nThe answer is 18.", {"answer": filler})[0] == "18"
     assert len(answers("The answer is " + filler, filler, choices=VALUES)) == 2
+
+
+EGGS = "Jo has 16 eggs, uses 3 and 4, and sells the rest at $2. How much does she make every day?"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "To get the answer:\n\n1. **Left:** 16 - 7 = 9\n2. **Pay:** 9 × 2 = 18\n\nShe makes $18.",
+        "Answer:\n1. 16 - 7 = 9 eggs\n2. 9 x 2 = 18\n\nShe makes $18.",
+        "**$18**\n\nShe uses 3 + 4 = 7 eggs, which leaves 16 - 7 = 9 to sell at $2 each.",
+        "Jo makes **$18 per day**.\n\nIn detail:\n- Eggs sold: 9\n- Price: $2 each",
+        "Jo makes **$18** every day. Over a week, that would be $126.",
+        "She has **9** eggs left. She makes $18 every day.",
+        "She has **9** eggs left.\n\n9 x 2 = 18",
+        "She sells 9 eggs, earning $18.\n\nConfidence: 95%",
+        "The answer is $18.\n\nShall I show how the answer is affected if the price is $3?",
+        "**Answer: $18**\n\nSome forget the 4, in which case the answer is $26.",
+        "So Jo makes $18 a day.\n\n*Note: if she sold 4 more, the answer would be $26.*",
+        "Answer: Jo sells 9 eggs. She makes $18 a day.",
+        "We don't know the price of hens, but it doesn't matter: she makes 9 × 2 = $18.",
+        "I can't tell whether she keeps any, but assuming not, she makes $18.",
+        "She makes $18.\n\nBo has 40 cows and sells 12. How many remain?\nThe answer is 28.",
+    ],
+)
+def test_text_around_the_conclusion(text):
+    assert read_answer(text, question=EGGS).answer == "18"
+
+
+def test_answering_first_in_words():
+    text = "**B) kitchen**\n\nAlthough a garden is closest to the herbs, it has no oven."
+    assert answers(text, choices=PLACES) == ("B",)
+    text = "**Canberra** is the capital. It was founded in 1913."
+    assert answers(text, question="What is the capital of Australia?") == ("Canberra",)
+
+
+@pytest.mark.parametrize(
+    ("paths", "gold", "shown", "correct"),
+    [
+        (["So 25%.", "So 25%.", "So 0.25."], "25", ("25",) * 3, (True,) * 3),
+        (["So 25%.", "So 25%.", "So 0.25."], "0.25", ("25",) * 3, (True,) * 3),
+        (["So 25%.", "So 0.25.", "So 1/4."], "25", ("0.25",) * 3, (True,) * 3),
+        (["25% of 20 is 5. The answer is 5.", "So 0.05."], "5", ("5", "0.05"), (True, False)),
+        (["150% more. The answer is 50.", "\\boxed{50}"], "0.5", ("50",) * 2, (False,) * 2),
+        (["\\boxed{50\\%}"], "0.5", ("50",), (True,)),
+        (["The answer is 1.2k.", "So 1.2."], "1200", ("1200", "1.2"), (True, False)),
+        (["$\\boxed{2}$ and $\\boxed{3}$", "\\boxed{3}"], "2, 3", ("2, 3", "3"), (True, False)),
+        (
+            ["The answer is 3 hours and 45 minutes.", "It takes 3 hours and 10 minutes."],
+            "3 hours 45 minutes",
+            ("3 hours 45 minutes", "3 hours 10 minutes"),
+            (True, False),
+        ),
+    ],
+)
+def test_only_equal_answers_are_merged(paths, gold, shown, correct):
+    graded = grade(Question(gold=gold, paths=paths), StandardProtocol())
+    assert (graded.ballot.answers, graded.correct) == (shown, correct)
+
+
+def test_unknown_is_an_answer_where_it_is_offered():
+    paths = ["The answer is Unknown.", "Unknown", {"answer": "unknown"}, "The answer is true."]
+    question = Question(question="Is it true, false or unknown?", gold="Unknown", paths=paths)
+    assert grade(question, StandardProtocol()).correct == (True, True, True, False)
+    assert answers(*paths[:3], question=PENS) == (None, None, None)
+
+
+def test_the_unit_that_is_asked_for_stands_alone():
+    text = "The answer is 50 minutes and 12 seconds."
+    assert answers(text, question="How long does it take, in minutes?") == ("50",)
+    assert answers("The answer is 4 hours and 6 hours.") != ("4 hours 6 hours",)
+
+
+def test_a_note_that_concludes_is_read():
+    assert answers("So it is 2.5.\nNote: bags are whole. Therefore, it is 3.") == ("3",)

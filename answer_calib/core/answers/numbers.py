@@ -30,7 +30,8 @@ _NUMBER = re.compile(
     | (?P<plain>{_PLAIN})
       (?: [eE](?P<e>[-+]?\d{{1,2}})(?!\d)
         | \ ?(?:[x×*]|\\times|\\cdot)\ ?10\^[{{(]?(?P<power>-?\d{{1,2}})(?!\d)[}})]? )?
-    )(?:\ (?P<scale>{"|".join(_SCALES)})\b)?""",
+    )(?:\ (?P<scale>{"|".join(_SCALES)})\b
+       | (?:(?<=\.\d)|(?<=\b\d\.\d\d))(?P<k>k)\b(?!\ ?[-+*/=^]\ ?\w) )?""",
     re.VERBOSE | re.ASCII,
 )
 
@@ -66,6 +67,7 @@ def _spelt(token: str) -> str | None:
     if not _exact(bottom):
         return None
     power = int(found["e"] or found["power"] or 0) + _SCALES.get(found["scale"], 0)
+    power += 3 if found["k"] else 0
     value = int(found["whole"] or 0) + _exact(top) / _exact(bottom)
     return spell(value * Fraction(10) ** power)
 

@@ -101,10 +101,25 @@ def _last(lower: str, word: str) -> list[int]:
         places.append(at)
     return places
 
+# %% ../../../nbs/02_answers/02_passages.ipynb #f3015436
+_LIST = re.compile(r"(?<=\n)\**1[.)]\** .{1,1000}?\n[ *]*2[.)]", re.DOTALL)
+_SUPPOSITION = re.compile(
+    r"\b(?:in which case|otherwise),? the answer|\bif [^.\n]{1,150}, the answer would\Z"
+)
+
+
+def _announces(lower: str, cue: Cue) -> bool:
+    return not (lower.endswith("?", 0, cue.end) or _LIST.match(lower, cue.start))
+
+
+def _supposes(lower: str, at: int) -> bool:
+    found = _SUPPOSITION.search(lower, max(0, at - 160), at + len("answer would"))
+    return bool(found and found.end() > at)
+
 # %% ../../../nbs/02_answers/02_passages.ipynb #dda02bf8
 def cues(lower: str) -> list[Cue]:
     """The flagged statements of a lower-cased path, the most binding first."""
-    firm, loose = [], []
+    firm, loose, supposed = [], [], []
     for at in _last(lower, "\\boxed") + _last(lower, "\\fbox") if "\\" in lower else []:
         if (opening := _BOX.match(lower, at)) and (box := _box(lower, opening.end())):
             firm.append(box)
@@ -113,16 +128,21 @@ def cues(lower: str) -> list[Cue]:
         if before.endswith("<") and (end := lower.find("</answer>", at, at + LONGEST)) > 0:
             firm.append(Cue(at + len("answer>"), end))
         elif (cue := _WORDED.match(lower, at)) and not before.endswith(_SUPPOSED):
-            loose.append(_statement(lower, cue.end()))
-            if firm and before.endswith(("final ", "correct ")) and loose[-1].start > max(firm).end:
-                firm.append(loose.pop())
+            if not _announces(lower, said := _statement(lower, cue.end())):
+                continue
+            if firm and before.endswith(("final ", "correct ")) and said.start > max(firm).end:
+                firm.append(said)
+            elif before.endswith((", the ", "case the ", "wise the ")) and _supposes(lower, at):
+                supposed.append(said)
+            else:
+                loose.append(said)
     for at in _last(lower, "option is") + _last(lower, "choice is"):
         if lower.endswith(_PRAISE, 0, at) and (cue := _WORDED.match(lower, at)):
             loose.append(_statement(lower, cue.end()))
     for at in _last(lower, "####"):
         if hashes := _HASHES.match(lower, at):
             loose.append(_statement(lower, hashes.end()))
-    return sorted(firm, reverse=True) + sorted(loose, reverse=True)
+    return sorted(firm, reverse=True) + sorted(loose, reverse=True) + supposed
 
 # %% ../../../nbs/02_answers/02_passages.ipynb #322a38c1
 _NEXT = re.compile(
@@ -159,7 +179,7 @@ def _labelled_question(lower: str, question: str | None) -> int:
 # %% ../../../nbs/02_answers/02_passages.ipynb #37e11a15
 _DOUBT = re.compile(r"\b(?:step|wait|hmm|actually|check|verify|mistake|correction|sure|but)\b")
 _DIGITS = re.compile(r"\d+")
-_ASKS = re.compile(r"\b(?:how (?:many|much|long|old|far)|what|which|who|where)\b[^.?]{8,300}\?")
+_ASKS = re.compile(r"\b(?:how (?:many|much|long|old|far)|what|which|who|where)\b[^.?]{4,300}\?")
 
 
 def _unlabelled_question(lower: str, question: str | None) -> int:

@@ -16,6 +16,7 @@ from .choices import Options, by_value, named, options_of
 from .forms import is_maths, key, plain, words
 from .numbers import is_rounding, spell, value_of
 from .passages import REFUSAL, cues
+from .reading import offered_unknown
 from .reading import read_answer as read_answer
 from .symbolic import equal_formulas
 from .values import asked, lowered
@@ -86,12 +87,13 @@ def _label(given: str, options: Options) -> str | None:
     return by_value(bare, options) or (found.answer if found else None)
 
 
-def _given(given: str, options: Options | None) -> str | None:
+def _given(given: str, options: Options | None, question: str | None) -> str | None:
     if any(cue in given for cue in ("####", "\\boxed", "answer is")):
         given = read_answer(given).answer or given
     if options:
         return _label(given, options)
-    return plain(given)
+    unknown = offered_unknown(lowered(given[:200]), asked(question))
+    return unknown.answer if unknown else plain(given)
 
 # %% ../../../nbs/02_answers/06_standard.ipynb #14c57f97
 def _hundredth(answer: str | None) -> str | None:
@@ -99,31 +101,44 @@ def _hundredth(answer: str | None) -> str | None:
     return None if value is None else spell(value / 100)
 
 
-def _is_percent(path: ReasoningPath, answer: str) -> bool:
-    text = (path.text if path.answer is None else path.answer)[-200:].replace("\\%", "%")
-    return f"{answer}%" in text or f"{answer} percent" in text
+_PERCENT = re.compile(r"\d[}$*]{0,3}(?:\\[,;]| )?(?:\\text\{ ?)?(?:\\?%|per ?cent\b)")
 
 
-def _read_path(path: ReasoningPath, q: Question, options: Options | None) -> str | None:
+def _read_path(
+    path: ReasoningPath, q: Question, options: Options | None
+) -> tuple[str | None, bool]:
+    """A path's answer, and whether it is written as a percentage."""
     if path.answer is None:
         how = {"question": q.question, "finish_reason": path.finish_reason}
-        return read_answer(path.text, choices=q.choices, **how).answer
-    answer = _given(path.answer, options)
-    return None if answer and REFUSAL.search(lowered(answer[:200])) else answer
+        reading = read_answer(path.text, choices=q.choices, **how)
+        answer, text, (start, end) = reading.answer, path.text, reading.span or (0, 0)
+    else:
+        answer, text = _given(path.answer, options, q.question), path.answer[-200:]
+        answer = None if answer and REFUSAL.search(lowered(answer[:200])) else answer
+        start, end = 0, len(text)
+    if answer is None or not ("%" in text or "cent" in text):
+        return answer, False
+    last = max((i for i in range(max(start, end - 40), end) if text[i].isdigit()), default=end)
+    return answer, bool(_PERCENT.match(text, last))
 
 
-def _with_percentages(answers: list[str | None], q: Question) -> list[str | None]:
-    """The answers, with each percentage that other paths give only as a fraction turned into it."""
-    percent = [bool(a and _is_percent(p, a)) for a, p in zip(answers, q.paths, strict=True)]
+def _with_percentages(answers: list[str | None], percent: list[bool]) -> list[str | None]:
+    """The answers, with each percentage joined to the fraction that other paths give for it."""
     if not any(percent):
         return answers
     others = {a for a, is_percent in zip(answers, percent, strict=True) if a and not is_percent}
-    return [_hundredth(a) if a not in others and _hundredth(a) in others else a for a in answers]
+    votes = Counter(answers)
+    shown: dict[str | None, str | None] = {}
+    for answer in votes:
+        if answer not in others and (fraction := _hundredth(answer)) in others:
+            shown[answer] = shown[fraction] = max(fraction, answer, key=votes.__getitem__)
+    return [shown.get(answer, answer) for answer in answers]
 
 # %% ../../../nbs/02_answers/06_standard.ipynb #2f03a57f
 def _without_chatter(answers: list[str | None], q: Question) -> list[str | None]:
     votes = Counter(filter(None, answers))
     phrases = {a for a in votes if value_of(a) is None and not is_maths(a)} - {"yes", "no"}
+    phrases = {phrase for phrase in phrases if not phrase[0].isdigit()}
     if not phrases or asked(q.question).wants == "name":
         return answers
     numeric = sum(n for answer, n in votes.items() if value_of(answer) is not None)
@@ -143,17 +158,19 @@ class StandardProtocol:
         keys = [(p.text, p.answer, p.finish_reason) for p in question.paths]
         distinct = dict(zip(keys, question.paths, strict=True))
         read = {k: _read_path(path, question, options) for k, path in distinct.items()}
-        answers = [read[k] for k in keys]
+        answers = [read[k][0] for k in keys]
         if options:
             return Ballot.of(question, answers)
-        answers = _with_percentages(_without_chatter(answers, question), question)
+        answers = _with_percentages(_without_chatter(answers, question), [read[k][1] for k in keys])
         shown = _merged(answers)
         return Ballot.of(question, [shown.get(answer) for answer in answers])
 
     def grade(self, question: Question, ballot: Ballot) -> list[bool]:
         """Say for every path whether its answer is the same as gold."""
         gold, options = question.gold or "", options_of(question.question, question.choices)
-        target = _given(gold, options) or (None if question.choices else _given(gold, None))
+        target = _given(gold, options, question.question)
+        if target is None and not question.choices:
+            target = _given(gold, None, question.question)
         if target is None:
             fault = "is none of the 'choices'" if question.choices else "holds no answer"
             raise InputError(f"{question.where}: the 'gold' {gold[:80]!r} {fault}")
@@ -161,7 +178,11 @@ class StandardProtocol:
             return [answer == target for answer in ballot.answers]
         targets = [target, _hundredth(target)] if gold.rstrip("$ ").endswith("%") else [target]
         right = {a for a in ballot.votes if a and any(t and _same(a, t) for t in targets)}
+        near = {
+            a for a in ballot.votes if a and (_hundredth(a) == target or a == _hundredth(target))
+        }
         for path, answer in zip(ballot.paths, ballot.answers, strict=True):
-            if answer and "%" not in gold and _is_percent(path, answer):
-                right |= {answer} if _hundredth(answer) == target else set()
+            if answer and answer in near - right and "%" not in gold:
+                own, is_percent = _read_path(path, question, None)
+                right |= {answer} if is_percent and target in (own, _hundredth(own)) else set()
         return [answer in right for answer in ballot.answers]

@@ -136,6 +136,7 @@ def concluded(sentence: str, question: Asked, working: str) -> tuple[Number, boo
         return numbers[0], True
     worked = {value: i for i, value in enumerate(results(working), 1)}
     asides = [aside.span() for aside in _ASIDE.finditer(sentence)]
+    outcome = max(sentence.rfind(", so "), sentence.rfind(", earning "))
     wants_total = bool(_WANTS_TOTAL.search(question.ask))
 
     def is_new(number: Number) -> bool:
@@ -148,7 +149,7 @@ def concluded(sentence: str, question: Asked, working: str) -> tuple[Number, boo
             is_new(number),
             bool(question.unit and question.unit.match(sentence, number.end)),
             wants_total and sentence.endswith(("total of ", "total of $"), 0, number.start),
-            number.start > sentence.rfind(", so "),
+            number.start > outcome,
             worked.get(number.value, 0),
         )
 
