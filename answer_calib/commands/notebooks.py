@@ -55,6 +55,7 @@ def execute(name: str, executed: FilePath, /, **parameters: Any) -> None:
             progress_bar=False,
             kernel_manager_class=_ThisInterpreter,
             start_timeout=300,
+            extra_arguments=["--log-level=CRITICAL"],  # a kernel logs its own shutdown as an error
         )
     except papermill.PapermillExecutionError as error:
         if error.ename == InputError.__name__:

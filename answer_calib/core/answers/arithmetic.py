@@ -62,7 +62,7 @@ _RIGHT = re.compile(r" ?(-?\d[\d.]*+(?:/\d++)?)(?![\w^(]| ?[-+*/^(:]| [x\d])")
 _ATTACHED = re.compile(r"(?:\bof|[%^!√])\Z")
 
 
-@lru_cache(maxsize=65536)
+@lru_cache(maxsize=4096)
 def _holds(left: str, right: str) -> bool | None:
     if not re.fullmatch(r"[\d(].*[-+*/].*", left) or re.search(r"\d \d|x", left):
         return None

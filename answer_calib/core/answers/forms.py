@@ -88,7 +88,7 @@ _LETTER = re.compile(
 _NO_ANSWER = {"", "n/a", "unknown", "unextractable", "[invalid]", "?"}
 
 
-@lru_cache(maxsize=65536)
+@lru_cache(maxsize=4096)
 def _plain(answer: str) -> str | None:
     if answer.isascii() and answer.isdigit():
         return answer.lstrip("0") or "0"

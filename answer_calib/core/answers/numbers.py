@@ -50,7 +50,7 @@ def _exact(digits: str) -> Fraction:
     return Fraction(re.sub(r"[^-\d.]", "", digits))
 
 
-@lru_cache(maxsize=65536)
+@lru_cache(maxsize=4096)
 def _spelt(token: str) -> str | None:
     """The spelling of one match of `_NUMBER`, or None if it divides by zero."""
     if token.isdigit():
@@ -132,7 +132,7 @@ def find_number_words(text: str) -> Iterator[Number]:
 _SPELT = re.compile(r"-?[0-9]{1,1000}(?:\.[0-9]{1,1000}|/[1-9][0-9]{0,999})?")
 
 
-@lru_cache(maxsize=65536)
+@lru_cache(maxsize=4096)
 def value_of(answer: str) -> Fraction | None:
     """The value of an answer in this project's spelling, or None if it is not a number."""
     return Fraction(answer) if _SPELT.fullmatch(answer) else None

@@ -165,7 +165,7 @@ def _worker(pid: int) -> _Worker | None:
     return _Worker()
 
 # %% ../../../nbs/02_answers/07_symbolic.ipynb #32116d73
-@lru_cache(maxsize=65536)
+@lru_cache(maxsize=4096)
 def _ask(first: str, second: str | None) -> Any:
     worker = _worker(os.getpid())
     return worker and worker.ask(first, second)

@@ -115,7 +115,7 @@ _DIGIT = re.compile(r"[\d¼-¾⅐-⅞]")
 _RESULT = re.compile(r"[=≈] ?(?:\\?\$|rs\.? ?)?(-?\$?[\d.][\d,./]{0,30})")
 
 
-@lru_cache(maxsize=65536)
+@lru_cache(maxsize=4096)
 def _first_value(text: str) -> str | None:
     return next((number.value for number in find_numbers(text)), None)
 
