@@ -60,7 +60,8 @@ class Decision:
     def _repr_html_(self) -> str:
         note = ", tied with another answer" if self.tie else ""
         plain = "tex2jax_ignore mathjax_ignore"  # dollar signs in an answer are not mathematics
-        table = self.table().to_html(float_format="{:.3f}".format, na_rep="", classes=plain)
+        shown = self.table().astype({"m": "string", "M": "string"}).fillna({"m": "", "M": ""})
+        table = shown.to_html(float_format="{:.3f}".format, na_rep="", classes=plain)
         return f"{table}<p>Confidence {self.confidence:.3f}{note}</p>"
 
 # %% ../../nbs/01_method/04_decision.ipynb #fcabc9c9
