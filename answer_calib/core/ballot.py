@@ -65,6 +65,11 @@ class Ballot:
         """Each candidate answer's n, in order of first appearance."""
         return Counter([self.answers[i] for i in self.voters])
 
+    @property
+    def agreement(self) -> list[float]:
+        """Every path's n / N."""
+        return [self.votes[answer] / len(self.paths) for answer in self.answers]
+
     @cached_property
     def first(self) -> dict[str | None, int]:
         """The index of each candidate's first path."""

@@ -22,7 +22,7 @@ class SelfConsistency:
     """Keep the most common answer. Confidence is its share of the paths, n / N."""
 
     def decide(self, ballot: Ballot) -> Decision:
-        return choose(ballot, [ballot.votes[a] / len(ballot.paths) for a in ballot.answers])
+        return choose(ballot, ballot.agreement)
 
 # %% ../../nbs/01_method/05_calibrators.ipynb #34715e24
 @dataclass(frozen=True)
@@ -30,8 +30,7 @@ class First:
     """Keep the first answer. Confidence is the share of the paths that agree with it."""
 
     def decide(self, ballot: Ballot) -> Decision:
-        agreement = [ballot.votes[a] / len(ballot.paths) for a in ballot.answers]
-        return choose(ballot, agreement, ranks=range(0, -len(ballot.paths), -1))
+        return choose(ballot, ballot.agreement, ranks=range(0, -len(ballot.paths), -1))
 
 # %% ../../nbs/01_method/05_calibrators.ipynb #714eb61c
 def _whole_shares(ballot: Ballot, method: str) -> tuple[list[int], int]:

@@ -66,25 +66,23 @@ class Full:
     paths: int
     alpha: Fraction = DEFAULT_ALPHA
 
+    def _to_verify(self, ballot: Ballot) -> tuple[int, ...]:
+        return tuple(unchecked(ballot).values())
+
     def step(self, ballot: Ballot) -> Move:
         if (left := self.paths - len(ballot.paths)) > 0:
             return Draw(left)
-        waiting = tuple(unchecked(ballot).values())
+        waiting = self._to_verify(ballot)
         return Verify(waiting) if waiting else UnifiedOrVotes(self.alpha).decide(ballot)
 
 
 @dataclass(frozen=True)
-class Lazy:
+class Lazy(Full):
     """Sample all the paths and verify only the answers that could still win."""
 
-    paths: int
-    alpha: Fraction = DEFAULT_ALPHA
-
-    def step(self, ballot: Ballot) -> Move:
-        if (left := self.paths - len(ballot.paths)) > 0:
-            return Draw(left)
+    def _to_verify(self, ballot: Ballot) -> tuple[int, ...]:
         path = worth_checking(ballot, self.alpha)
-        return UnifiedOrVotes(self.alpha).decide(ballot) if path is None else Verify((path,))
+        return () if path is None else (path,)
 
 # %% ../../nbs/01_method/09_policies.ipynb #734a0bb1
 def _top_two(ballot: Ballot) -> tuple[int, int]:
@@ -123,8 +121,7 @@ class Window:
     def step(self, ballot: Ballot) -> Move:
         drawn, window = len(ballot.paths), set(ballot.answers[-self.size :])
         if drawn % self.size == 0 and len(window) == 1 and None not in window:
-            agreement = [ballot.votes[answer] / drawn for answer in ballot.answers]
-            return choose(ballot, agreement, ranks=[answer in window for answer in ballot.answers])
+            return choose(ballot, ballot.agreement, ranks=[a in window for a in ballot.answers])
         more = min(self.size, self.paths - drawn)
         return Draw(more) if more > 0 else SelfConsistency().decide(ballot)
 
