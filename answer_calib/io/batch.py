@@ -14,8 +14,9 @@ from typing import Any
 
 from ..core.errors import InputError
 from ..core.records import Question, ReasoningPath, parse_question
+from .files import FilePath
 from .layouts import Note, content_text, last_user_message, match_key
-from .lines import FilePath, Row, read_json_lines, tally
+from .lines import Row, read_json_lines, tally
 from .pool import check_path_count
 
 # %% ../../nbs/03_files/08_batch.ipynb #d3b1d2a6

@@ -15,8 +15,8 @@ from typing import Any
 
 from ..core.errors import InputError
 from ..core.records import MAX_PATHS, Question, ReasoningPath, parse_question
-from .files import replacing
-from .lines import MAX_LINE, FilePath, Row, parse_json, read_json_lines
+from .files import FilePath, replacing
+from .lines import MAX_LINE, Row, parse_json, read_json_lines
 
 # %% ../../nbs/03_files/03_pool.ipynb #d49a7d3a
 FORMAT_VERSION = 1
@@ -94,7 +94,7 @@ def write_pool(questions: Iterable[Question], path: FilePath) -> None:
     """Write a pool file, gzipped if its name ends in .gz."""
     zipped = Path(path).suffix.lower() == ".gz"
     with (
-        replacing(Path(path)) as temporary,
+        replacing(path) as temporary,
         open(temporary, "wb") as raw,
         gzip.GzipFile("", "wb", fileobj=raw, mtime=0) if zipped else nullcontext(raw) as stream,
     ):

@@ -15,9 +15,9 @@ from pathlib import PurePath
 from typing import Any
 
 from ..core.errors import InputError
+from .files import FilePath
 from .inspect_logs import inspect_rows, is_inspect_log
 from answer_calib.io.lines import (
-    FilePath,
     Row,
     as_row,
     check_text,
