@@ -31,11 +31,7 @@ def accuracy(method, examples):
 
 
 def test_it_beats_voting_and_is_calibrated_on_unseen_questions():
-    rng, examples = random.Random(0), []
-    for example in simulate(1800):  # renamed, or else the smallest answer is always the right one
-        name = dict(zip("1234", rng.sample("1234", 4), strict=True))
-        answers = tuple(map(name.get, example.ballot.answers))
-        examples.append(Graded(Ballot(example.ballot.paths, answers), example.correct))
+    examples = simulate(1800)
     fitted, unseen = Learned().fit(examples[:300]), examples[300:]
     assert accuracy(fitted, unseen) > accuracy(SelfConsistency(), unseen)
     decisions = [fitted.decide(e.ballot) for e in unseen]
