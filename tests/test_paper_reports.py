@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from answer_calib.analysis.simulation import simulate
+from answer_calib.analysis.simulation import simulate_pool
 from answer_calib.commands import reproduce as command
 from answer_calib.commands.notebooks import report_notebook
 from answer_calib.commands.provenance import needed_files
@@ -169,8 +169,8 @@ def test_a_shipped_sample_is_joined_to_the_release_by_id(release_dir, tmp_path, 
     "protocol", [PaperProtocol(), StandardProtocol()], ids=["paper", "standard"]
 )
 def test_an_experiment_takes_ragged_and_unverified_pools(protocol):
-    examples = enumerate(simulate(30))
-    ragged = [Question(gold="1", paths=e.ballot.paths[: i % 11]) for i, e in examples]
+    pool = enumerate(simulate_pool(30))
+    ragged = [Question(gold=q.gold, paths=q.paths[: i % 11]) for i, q in pool]
     assert Experiment(ragged, protocol).table().method.tolist() == [*METHODS, "unified"]
     plain = Experiment([Question(gold="4", paths=["It is 5.", "It is 4.", "It is 4."])], protocol)
     assert plain.table().set_index("method").accuracy.to_dict() == {
