@@ -9,8 +9,9 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from answer_calib.core.errors import InputError
+from answer_calib.io.datasets import mathqa_options
 from answer_calib.paper import download
-from answer_calib.paper.release import METHODS, Release, mathqa_options, paths_file
+from answer_calib.paper.release import METHODS, Release, paths_file
 from answer_calib.paper.scores import COLUMNS, released_scores, scores_file
 
 SETTING = ("svamp", "zero_shot")

@@ -4,14 +4,12 @@
 
 # %% auto #0
 __all__ = ['DATASETS', 'METHODS', 'BACKBONE', 'SETTINGS', 'DEGRADED', 'RELEASED', 'prompt_name', 'file_stem', 'paths_file',
-           'mathqa_options', 'Release']
+           'Release']
 
 # %% ../../nbs/07_paper/02_release.ipynb #43d6343b
-import ast
 import gzip
 import json
 import os
-import re
 import zlib
 from collections.abc import Iterator
 from functools import lru_cache
@@ -20,6 +18,7 @@ from typing import Any
 
 from ..core.errors import InputError
 from ..core.records import Question, parse_question
+from ..io.datasets import mathqa_options
 from .download import download, find
 
 # %% ../../nbs/07_paper/02_release.ipynb #81f3a112
@@ -80,19 +79,6 @@ def _rows(file: Path) -> Iterator[tuple[str, dict[str, Any]]]:
         raise InputError(f"{file}, line {number + 1}: cannot be read: {error}") from None
     if not rows or not isinstance(row, str):
         raise InputError(f"{file}, line {number + 1}: the file ends before its last rows")
-
-# %% ../../nbs/07_paper/02_release.ipynb #fcd40e42
-_OPTIONS = re.compile(" , ".join(rf"{c} \) (?:{c} [).] )?(.*?)" for c in "abcde"), re.DOTALL)
-
-
-def mathqa_options(query: str) -> dict[str, str]:
-    """The five options that end a MathQA question."""
-    listed = query.rpartition("\nOptions: ")[2]
-    if listed.startswith("["):
-        listed = " , ".join(ast.literal_eval(listed))
-    if not (match := _OPTIONS.fullmatch(listed)):
-        raise ValueError("the question does not end in options a to e")
-    return dict(zip("abcde", match.groups(), strict=True))
 
 # %% ../../nbs/07_paper/02_release.ipynb #cdabc8f7
 def _record(row: dict[str, Any], position: int, dataset: str, method: str) -> dict[str, Any]:
