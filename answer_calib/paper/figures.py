@@ -76,7 +76,9 @@ def _prompt_figure(rows: pd.DataFrame) -> Figure:
     figure = Figure(figsize=(12, 6), layout="constrained")
     axes = figure.subplots(2, 3, sharex=True, sharey="col").flat
     shown = rows[rows["metric"].isin(["accuracy", "faithfulness", "informativeness"])]
-    shown = shown.assign(prompt=shown["prompt"].str.replace("_shot", "-shot").str.replace("_", " "))
+    shown = shown.assign(
+        prompt=shown["prompt"].str.replace("_shot", "-shot").str.replace("_", "\n")
+    )
     for ax, (_, cells) in zip(axes, shown.groupby(["dataset", "metric"], sort=False), strict=True):
         dataset, metric = cells.iloc[0][["dataset", "metric"]]
         look = {"palette": palette(cells["method"]), "legend": ax is figure.axes[0], "dodge": 0.12}
