@@ -27,7 +27,7 @@ from .experiment import Experiment, single_outcomes, with_path
 from .protocol import paper_protocol
 from .published import authors_alphas
 from .release import BACKBONE, METHODS, RELEASED, SETTINGS, Release
-from .sample import SAMPLE_BACKBONE, SAMPLE_FILE, SAMPLE_SETTING, sample_pool
+from .sample import SAMPLE_BACKBONE, SAMPLE_SETTING, sample_pool
 from .scores import released_scores
 from .transfer import candidate_table
 
@@ -38,7 +38,7 @@ RUNS = [
         for backbone in RELEASED
         for dataset, prompt in RELEASED[backbone]
     ),
-    *([(*SAMPLE_SETTING, SAMPLE_BACKBONE)] if SAMPLE_FILE.exists() else []),
+    (*SAMPLE_SETTING, SAMPLE_BACKBONE),
 ]
 
 

@@ -63,10 +63,8 @@ def roscoe_note(rows: pd.DataFrame) -> str:
 # %% ../../nbs/07_paper/13_tables.ipynb #ab92b629
 def beside(ours: Any, published: Any) -> str:
     """A cell such as "79.98 (80.21)". Either figure may be missing."""
-    parts = [f"{ours:.2f}"] * bool(pd.notna(ours)) + [f"({published:.2f})"] * bool(
-        pd.notna(published)
-    )
-    return " ".join(parts)
+    forms = [("{:.2f}", ours), ("({:.2f})", published)]
+    return " ".join(form.format(figure) for form, figure in forms if pd.notna(figure))
 
 
 def reproduced(rows: pd.DataFrame, column: str) -> "pd.Series[bool]":
@@ -136,10 +134,9 @@ def table2(rows: pd.DataFrame) -> Exhibit:
     caption = (
         "Accuracy in percent under the paper's protocol, with the published figure in brackets. "
         "`unified` is the paper's \"SC + SV\": Eq 1 at the best of the authors' values of α, "
-        "chosen on the questions that it is scored on. The CSV gives that α, and 95% intervals."
+        "chosen on the questions that it is scored on. The CSV gives that α, and 95% intervals. "
+        "SmolLM2 was run by this project on a small sample, with its own short prompt."
     )
-    if (rows["backbone"] == SAMPLE_BACKBONE).any():
-        caption += " SmolLM2 was run by this project on a small sample, with its own short prompt."
     view["note"] = view.pop("note")
     return Exhibit("paper/table2", "Table 2: backbones", caption, rows, view)
 
