@@ -15,7 +15,7 @@ from answer_calib.core.errors import InputError
 from answer_calib.core.records import Question
 from answer_calib.paper.roscoe import ReleaseEquations
 from answer_calib.roscoe import engine as engine_module
-from answer_calib.roscoe import models
+from answer_calib.roscoe import models, passes
 from answer_calib.roscoe.cache import CACHE_VERSION, Cache
 from answer_calib.roscoe.engine import Engine
 from answer_calib.roscoe.inference import consistency
@@ -315,3 +315,12 @@ def test_a_newer_or_damaged_cache_is_refused_and_left_alone(tmp_path):
         with pytest.raises(InputError, match=message):
             Cache(file).put("model", {("text",): np.zeros(1)})
         assert file.read_bytes() == before
+
+
+def test_a_full_gpu_is_one_message(engine, monkeypatch):
+    def exhaust(*_):
+        raise torch.OutOfMemoryError("CUDA out of memory")
+
+    monkeypatch.setattr(passes, "load", exhaust)
+    with pytest.raises(InputError, match="too little free memory for cross-encoder"):
+        engine.outputs("nli", [("It is new.", "It has never been scored.")])

@@ -162,7 +162,6 @@ def load(role: Role, name: str) -> Loaded:
     """The model `name`, loaded for `role` unless this process already holds it."""
     key = role, identity(name)
     if key not in _resident:
-        require("torch", "transformers", extra="roscoe")
         _release_large()
         try:
             with _bars_only_on_a_terminal():

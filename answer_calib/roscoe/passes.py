@@ -12,6 +12,7 @@ from threading import Lock
 import numpy as np
 from numpy.typing import NDArray
 
+from ..core.errors import InputError, require
 from .models import Loaded, Role, contradiction_label, load
 
 # %% ../../nbs/05_roscoe/07_passes.ipynb #8324804a
@@ -112,11 +113,19 @@ def forward(
     role: Role, name: str, items: Sequence[Item], batch_tokens: int | None = None
 ) -> Vector:
     """One row for each item: its embedding, its chance of contradiction, or its mean loss."""
-    with _turn:
-        model = load(role, name)
-        import torch
+    require("torch", "transformers", extra="roscoe")
+    import torch
 
-        budget = batch_tokens or (1024 if model.network.device.type == "cpu" else 4096)
-        with torch.inference_mode():
-            results = _PASSES[role](model, items, budget)
+    try:
+        with _turn:
+            model = load(role, name)
+            budget = batch_tokens or (1024 if model.network.device.type == "cpu" else 4096)
+            with torch.inference_mode():
+                results = _PASSES[role](model, items, budget)
+    except torch.OutOfMemoryError as error:
+        raise InputError(
+            f"The GPU has too little free memory for {name}. Use the fast preset, or set "
+            "CUDA_VISIBLE_DEVICES to another GPU, or to nothing for the CPU. Finished scores are "
+            "stored, so the job will resume."
+        ) from error
     return np.stack([results[index] for index in range(len(items))])
