@@ -226,6 +226,15 @@ def test_an_unfinished_run_replaces_only_a_pool_that_it_covers(go, out):
     go(max_calls=11, policy="vote", temperature=1.0)
     assert out.read_bytes() == before
     assert len(list(read_pool(out.with_name("partial-pool.jsonl")))) == 1
+    go(policy="vote", temperature=1.0)
+    assert not out.with_name("partial-pool.jsonl").exists()
+
+
+def test_a_partial_pool_with_other_questions_is_kept(go, out):
+    partial = out.with_name("partial-pool.jsonl")
+    partial.write_text('{"id": "another", "paths": ["So 1."]}\n')
+    go(policy="vote")
+    assert partial.exists()
 
 
 @pytest.mark.parametrize(

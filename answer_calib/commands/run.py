@@ -17,6 +17,7 @@ from typing import Any
 
 from tqdm import tqdm
 
+from .options import listed
 from .run_inputs import Models, dataset_name, prompt_from, questions_from
 from .run_notes import provenance, warn_about
 from ..core.answers.standard import StandardProtocol
@@ -170,9 +171,8 @@ def run(
     _check_output(out := Path(out), questions, batch)
     dataset, every = dataset_name(questions), questions_from(questions, source)
     _check_questions(asked := sample(every, limit, seed))
-    extras = [name.strip() for name in (also.split(",") if isinstance(also, str) else also) if name]
     chosen = prompt_from(prompt, examples, shots, dataset, source)
-    plan = Plan(chosen, paths, temperature, max_tokens, seed, policy, alpha, extras)
+    plan = Plan(chosen, paths, temperature, max_tokens, seed, policy, alpha, listed(also))
     models = Models(model, base_url, verifier, verifier_url, extra_body)
     result = Run(len(asked), Usage(max_calls or inf, max_total_tokens or inf))
     backends = {} if dry_run or batch else models.backends(concurrency, timeout)
@@ -206,10 +206,13 @@ def _keep(done: Mapping[int, Question], facts: dict[str, Any], out: Path, result
     facts = facts | ({"dropped": sorted(result.usage.dropped)} if result.usage.dropped else {})
     result.questions = [done[i].model_copy(update={"provenance": facts}) for i in sorted(done)]
     if done:
+        partial = out.with_name(f"partial-{out.name}")
         if len(done) < result.asked and _would_lose(out, result.questions):
             _log.warning(f"{out} is left as it was, because this run is not finished")
-            out = out.with_name(f"partial-{out.name}")
+            out = partial
         write_pool(result.questions, out)
+        if out != partial and not _would_lose(partial, result.questions):
+            partial.unlink(missing_ok=True)
         warn_about(result.questions, facts)
     if done or result.usage.calls:
         _log.info(f"{out}: {result}" if done else str(result))
