@@ -1,4 +1,4 @@
-"""Time `answer-calib compare` on 10,000 and 100,000 made-up paths.
+"""Time `answer-calib compare` on 10,000 and 100,000 made-up paths, at 10 and at 250 a question.
 
 python benchmarks/compare.py
 """
@@ -11,7 +11,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from answer_calib import Question, write_pool
-from answer_calib.analysis.simulation import simulate
+from answer_calib.analysis.simulation import simulate_pool
 
 WORKING = (
     "The shop starts with {n} boxes of 12 pens, which is {n} * 12 = {pens} pens.\n"
@@ -20,18 +20,19 @@ WORKING = (
 )
 
 
-def questions(count: int) -> Iterator[Question]:
-    for n, example in enumerate(simulate(count), start=1):
+def questions(count: int, each: int) -> Iterator[Question]:
+    for n, question in enumerate(simulate_pool(count, paths=each), start=1):
         paths = []
-        for attempt, path in enumerate(example.ballot.paths):
+        for attempt, path in enumerate(question.paths):
             ending = f"The answer is {path.answer}." if path.answer else "I cannot tell."
             text = WORKING.format(n=n, pens=12 * n, left=12 * n - 7, attempt=attempt, ending=ending)
             paths.append(path.model_copy(update={"text": text, "answer": None}))
-        yield Question(id=n, question=f"How many pens with {n} boxes?", gold="1", paths=paths)
+        asked = f"How many pens with {n} boxes?"
+        yield Question(id=n, question=asked, gold=question.gold, paths=paths)
 
 
-def seconds(paths: int, folder: Path) -> float:
-    write_pool(questions(paths // 10), folder / "pool.jsonl")
+def seconds(paths: int, each: int, folder: Path) -> float:
+    write_pool(questions(paths // each, each), folder / "pool.jsonl")
     command = [
         Path(sys.executable).with_name("answer-calib"),
         "compare",
@@ -45,6 +46,7 @@ def seconds(paths: int, folder: Path) -> float:
 
 
 if __name__ == "__main__":
-    with TemporaryDirectory() as folder:
-        small, large = (seconds(paths, Path(folder)) for paths in (10_000, 100_000))
-    print(f"10,000 paths: {small:.1f} s; 100,000 paths: {large:.1f} s ({large / small:.1f} times)")
+    for each in (10, 250):
+        with TemporaryDirectory() as folder:
+            small, large = (seconds(paths, each, Path(folder)) for paths in (10_000, 100_000))
+        print(f"{each} paths a question: {small:.1f} s, {large:.1f} s ({large / small:.1f} times)")

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 from answer_calib import InputError, Question, write_pool
-from answer_calib.analysis.simulation import simulate
+from answer_calib.analysis.simulation import simulate_pool
 from answer_calib.commands.comparison import Comparison
 from answer_calib.commands.notebooks import execute
 from answer_calib.commands.report import AccuracyReport
@@ -19,8 +19,8 @@ SCRIPT, FORMULA = "<script>alert(1)</script>", '=HYPERLINK("x") $\\frac{$'
 
 def questions(count, **fields):
     return [
-        Question(id=f"={n}", question=f"{SCRIPT} {FORMULA} {n}", paths=e.ballot.paths, **fields)
-        for n, e in enumerate(simulate(count))
+        Question(**dict(q) | {"id": f"={n}", "question": f"{SCRIPT} {FORMULA} {n}"} | fields)
+        for n, q in enumerate(simulate_pool(count))
     ]
 
 
@@ -32,7 +32,7 @@ def test_a_report_with_gold(cli, tmp_path, monkeypatch):
     monkeypatch.setenv("JUPYTER_PATH", str(tmp_path / "jupyter"))
     pool, out = tmp_path / 'it\'s "a" {pool} é.jsonl', tmp_path / "out {here}"
     single = {"$\\bad{$ <i>": {"text": f"{SCRIPT} So 1."}}
-    write_pool(questions(150, gold="1", single_paths=single), pool)
+    write_pool(questions(150, single_paths=single), pool)
     with pool.open("a") as file:
         file.write('{"paths": ["So')
 
@@ -45,7 +45,9 @@ def test_a_report_with_gold(cli, tmp_path, monkeypatch):
     methods = "first self-consistency self-verification unified weighted-vote learned"
     assert table.method.tolist() == [*methods.split(), *single]
     assert ((table.low <= table.accuracy) & (table.accuracy <= table.high)).all()
-    votes = cli("calibrate", pool, "--method", "self-consistency").out.count('"answer": "1"')
+    lines = cli("calibrate", pool, "--method", "self-consistency").out.splitlines()
+    pairs = zip(lines, questions(150), strict=True)
+    votes = sum(json.loads(line)["answer"] == question.gold for line, question in pairs)
     assert table.accuracy[1] == pytest.approx(100 * votes / 150, abs=1e-3)
     assert pd.read_csv(out / "budget.csv").tokens.notna().all()
     assert pd.read_csv(out / "disagreements.csv").id.str.startswith("'=").all()
@@ -91,7 +93,7 @@ def test_unchecked_answers_are_not_ranked_as_failed(policy, replayed):
 
 def test_one_missing_verdict_removes_no_method():
     gap = Question(gold="1", paths=[{"answer": "1", "verified": 1, "checks": 3}, {"answer": "2"}])
-    comparison = Comparison([*questions(20, gold="1"), gap])
+    comparison = Comparison([*questions(20), gap])
     assert len(comparison.summary) == 6
     assert comparison.notes == ["1 of 21 questions have an answer with no verdict."]
 
@@ -131,3 +133,12 @@ def test_a_mistake_leaves_the_old_report(cli, tmp_path, flags):
 def test_a_misspelt_parameter_is_refused(tmp_path):
     with pytest.raises(InputError, match="no parameter 'fiel'"):
         execute("compare", tmp_path / "report.ipynb", fiel="pool.jsonl")
+
+
+def test_an_earlier_reports_files_are_kept_and_named(cli, tmp_path):
+    write_pool(questions(3), tmp_path / "pool.jsonl")
+    for name in ("learned.json", "errors.csv", "notes.txt"):
+        (tmp_path / name).write_text("earlier")
+    result = cli("compare", tmp_path / "pool.jsonl", "--out", tmp_path)
+    assert "not from this report: learned.json\n" in result.err
+    assert (tmp_path / "learned.json").read_text() == "earlier"

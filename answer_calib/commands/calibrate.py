@@ -11,7 +11,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from fractions import Fraction
 from typing import TYPE_CHECKING, Any
 
-from .options import CALIBRATORS, FEWEST_TO_FIT, protocol_named, recorded_alpha
+from answer_calib.commands.options import (
+    CALIBRATORS,
+    FEWEST_TO_FIT,
+    labelled,
+    protocol_named,
+    recorded_alpha,
+)
 from ..core.ballot import AnswerProtocol, Ballot, grade
 from ..core.calibrators import First, SelfConsistency, Unified, UnifiedOrVotes
 from ..core.decision import Calibrator, Decision
@@ -72,15 +78,12 @@ def fit(
     from answer_calib.core.learned import Learned
 
     reader = protocol_named(protocol)
-    questions, warn = list(load(source, **reading)), logging.getLogger(__name__).warning
-    labelled = [question for question in questions if question.gold is not None] or questions
-    examples = [grade(question, reader) for question in labelled]
-    if len(labelled) < len(questions):
-        warn(f"{len(questions) - len(labelled):,} questions have no gold and are left out")
-    if len(labelled) < FEWEST_TO_FIT:
-        warn(
-            f"fitted on only {len(labelled)} questions, so its confidence is not yet a probability"
-        )
+    questions, notes = labelled(list(load(source, **reading)))
+    examples = [grade(question, reader) for question in questions]
+    if len(examples) < FEWEST_TO_FIT:
+        notes += [f"Fitted on only {len(examples)} questions, so confidence is not a probability."]
+    for note in notes:
+        logging.getLogger(__name__).warning(note)
     return Learned().fit(examples)
 
 # %% ../../nbs/08_interface/04_calibrate.ipynb #8a49bade

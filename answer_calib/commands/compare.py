@@ -6,6 +6,7 @@
 __all__ = ['DEMO_POOL', 'compare', 'demo']
 
 # %% ../../nbs/08_interface/08_compare.ipynb #e9c19abd
+import logging
 import os
 from collections.abc import Sequence
 from pathlib import Path
@@ -16,7 +17,7 @@ import pandas as pd
 
 import answer_calib
 from .notebooks import execute, write_html
-from .options import protocol_named
+from .options import listed, protocol_named
 from ..io.files import FilePath, filling
 from ..io.load import load
 from ..io.pool import write_pool
@@ -26,6 +27,12 @@ from ..roscoe.scorer import check_request
 # %% ../../nbs/08_interface/08_compare.ipynb #332aaad7
 def _is_file(source: object) -> bool:
     return isinstance(source, str | os.PathLike) and source != "-" and Path(source).is_file()
+
+
+def _mention_leftovers(draft: Path, out: FilePath) -> None:
+    optional = ("accuracy.png", "alpha.csv", "alpha.png", "errors.csv", "learned.json")
+    if old := [n for n in optional if Path(out, n).exists() and not (draft / n).exists()]:
+        logging.getLogger(__name__).warning(f"{out}: not from this report: {', '.join(old)}")
 
 
 def compare(
@@ -43,26 +50,21 @@ def compare(
     the models of `preset`.
     """
     protocol_named(protocol)
-    names = metrics.split(",") if isinstance(metrics, str) else metrics
-    roscoe = [
-        *dict.fromkeys(name.strip() for name in names if name.strip() not in ("", "accuracy"))
-    ]
-    if roscoe:
+    if roscoe := [name for name in listed(metrics) if name != "accuracy"]:
         check_request(roscoe, tolerance=0)
-    questions = list(load(source, **reading))
-    notebook = "agreement" if all(q.gold is None for q in questions) else "compare"
-    files = [
-        source,
-        *(value for key, value in reading.items() if key != "columns" and value is not None),
-    ]
-    with TemporaryDirectory() as spare, filling(out) as draft:
+    options = {"protocol": protocol, "metrics": roscoe, "preset": preset}
+    beside = [value for key, value in reading.items() if key != "columns" and value is not None]
+    with TemporaryDirectory() as spare:
         pool: dict[str, Any] = {"file": source, "reading": reading}
-        if not all(map(_is_file, files)):
-            pool = {"file": Path(spare, "pool.jsonl"), "name": "POOL"}
-            write_pool(questions, pool["file"])
-        options = {"protocol": protocol, "metrics": roscoe, "preset": preset}
-        execute(notebook, draft / "report.ipynb", **pool, out=draft, folder=out, **options)
-        write_html(draft / "report.ipynb", draft / "report.html")
+        if not all(map(_is_file, [source, *beside])):
+            pool = {"file": Path(spare, "pool.jsonl"), "reading": {}, "name": "POOL"}
+            write_pool(load(source, **reading), pool["file"])
+        golds = sum(q.gold is not None for q in load(pool["file"], **pool["reading"]))
+        notebook = "compare" if golds else "agreement"
+        with filling(out) as draft:
+            execute(notebook, draft / "report.ipynb", **pool, out=draft, folder=out, **options)
+            write_html(draft / "report.ipynb", draft / "report.html")
+            _mention_leftovers(draft, out)
     return pd.read_csv(Path(out, "comparison.csv"))
 
 # %% ../../nbs/08_interface/08_compare.ipynb #920eaf02

@@ -24,6 +24,7 @@ from ..analysis.statistics import summarise
 from .caveats import caveats
 from answer_calib.commands.options import (
     CALIBRATORS,
+    labelled,
     methods_for,
     protocol_named,
     recorded_alpha,
@@ -65,11 +66,10 @@ class Comparison:
 
     def __init__(self, source: Source, protocol: str = "standard", **reading: Any) -> None:
         reader, self.protocol = protocol_named(protocol), protocol
-        questions, self._warnings = _load_with_notes(source, reading)
-        labelled = [question for question in questions if question.gold is not None]
-        self.has_gold, self.questions = bool(labelled), labelled or questions
-        self._unlabelled = len(questions) - len(self.questions)
-        self.examples = [grade(question, reader) for question in labelled]
+        questions, warnings = _load_with_notes(source, reading)
+        self.questions, left_out = labelled(questions)
+        self.has_gold, self._warnings = self.questions[0].gold is not None, warnings + left_out
+        self.examples = [grade(q, reader) for q in self.questions if self.has_gold]
         self.ballots = [e.ballot for e in self.examples] or [reader.read(q) for q in questions]
         self.verified = well_verified(self.ballots)
         made_for = (recorded_alpha(question) for question in questions if question.cut_short_by)
@@ -149,8 +149,6 @@ class Comparison:
         """What a reader must know about the pool, and why any method is missing."""
         partial = sorted({k for q in self.questions for k in q.single_paths} - set(self.singles))
         notes = [*self._warnings]
-        if self._unlabelled:
-            notes.append(f"{self._unlabelled:,} questions have no gold and are left out.")
         if self.has_gold and partial:
             notes.append(f"Not scored, since some questions lack one: {', '.join(partial)}.")
         return notes + caveats(self.questions, self.examples, self.methods)

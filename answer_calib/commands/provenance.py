@@ -35,7 +35,7 @@ def needed_files() -> list[str]:
 def data_exhibit(release: Release) -> Exhibit:
     """The checksum of every file that was read, and whether it is the pinned one."""
     files = {name: release.file(name) for name in needed_files()}
-    files |= {f"answer_calib/data/{SAMPLE_FILE.name}": SAMPLE_FILE} if SAMPLE_FILE.exists() else {}
+    files[f"answer_calib/data/{SAMPLE_FILE.name}"] = SAMPLE_FILE
     digests = [hashlib.sha256(file.read_bytes()).hexdigest() for file in files.values()]
     rows = pd.DataFrame({"file": list(files), "sha256": digests})
     pinned = rows["file"].map(checksums())
@@ -52,9 +52,8 @@ def models_exhibit() -> Exhibit:
     """Every model whose output is in the reports."""
     unnamed = "not recorded in the release"
     rows = [(name, "paths in the release", unnamed) for name in RELEASED]
-    if SAMPLE_FILE.exists():
-        made = next(read_pool(SAMPLE_FILE)).provenance
-        rows.append((made["model"], "paths and checks on the MultiArith sample", made["served_by"]))
+    made = next(read_pool(SAMPLE_FILE)).provenance
+    rows.append((made["model"], "paths and checks on the MultiArith sample", made["served_by"]))
     scorers = dict.fromkeys(name for models in PRESETS.values() for name in astuple(models))
     rows += [(name, "ROSCOE scores", "in the repository's `reports/roscoe/`") for name in scorers]
     table = pd.DataFrame(rows, columns=["model", "made", "revision"])

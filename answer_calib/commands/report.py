@@ -28,33 +28,13 @@ from ..analysis.theme import palette, use_theme
 from . import page
 from .caveats import scores_are_grades
 from .comparison import Comparison
+from .next_steps import reading_flags, run_command
 from ..core.alpha import FittedUnified
 from ..core.calibrators import DEFAULT_ALPHA
 from ..core.errors import InputError
 from ..io.files import replacing, write_csv
 
 # %% ../../nbs/08_interface/07_report.ipynb #54b7780f
-def _reading_flags(reading: Mapping[str, Any]) -> list[str]:
-    """The options of `load`, as flags."""
-    columns = reading.get("columns") or {}
-    flags = [
-        word
-        for role, names in columns.items()
-        for name in ([names] if isinstance(names, str) else names)
-        for word in ("--column", f"{role}={name}")
-    ]
-    return flags + (["--batch-input", reading["batch_input"]] if reading.get("batch_input") else [])
-
-
-def _run_command(advice: Recommendation, most_paths: int, verified: bool) -> str | None:
-    if advice.saving is None or advice.saving.policy == "as recorded":
-        return None
-    policy, _, paths = advice.saving.policy.replace("unified", "full").partition("@")
-    unchecked = " --alpha 1" * (policy == "lead" and not verified)  # as it was replayed
-    flags = f"--policy {policy}{unchecked} --paths {paths or most_paths} --out pool.jsonl"
-    return f"answer-calib run QUESTIONS --model MODEL {flags}\nanswer-calib calibrate pool.jsonl"
-
-# %% ../../nbs/08_interface/07_report.ipynb #f8c479ae
 _OPENING = """
 {% if alarm %}<p><b>{{ alarm }}</b></p>{% endif %}
 {% if advice %}
@@ -92,7 +72,7 @@ class _Report:
         use_theme()
         self.data, self.out = Comparison(file, protocol, **reading), Path(out)
         self.name, self.folder = name or str(file), Path(folder or out)
-        self.flags = _reading_flags(reading) + ["--protocol", protocol] * (protocol != "standard")
+        self.flags = reading_flags(reading) + ["--protocol", protocol] * (protocol != "standard")
         self.sizes = [len(ballot.paths) for ballot in self.data.ballots]
 
     def _write(self, frame: pd.DataFrame, name: str) -> None:
@@ -126,7 +106,7 @@ class _Report:
         else:
             flags = ["--method", method, *flags]
         words = ["answer-calib", "calibrate", self.name, *flags, *self.flags]
-        run = advice and _run_command(advice, max(self.sizes), fully_verified(self.data.ballots))
+        run = advice and run_command(advice, max(self.sizes), fully_verified(self.data.ballots))
         counts = {"questions": len(self.sizes), "paths": sum(self.sizes)}
         about = {"name": self.name, "protocol": self.data.protocol, "notes": self.data.notes}
         made = self.data.questions[0].provenance

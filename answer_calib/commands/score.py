@@ -15,10 +15,11 @@ from typing import Any
 
 import pandas as pd
 
-from .options import protocol_named
+from .options import listed, protocol_named
 from ..core.ballot import AnswerProtocol, grade
 from ..core.records import Question
 from ..io.load import load
+from ..io.sources import Source
 from ..paper.protocol import PaperProtocol
 from ..paper.roscoe import ReleaseEquations
 from ..roscoe.engine import Engine
@@ -51,7 +52,7 @@ def _explain_gaps(lacking: dict[str, list[bool]], metrics: Sequence[str]) -> Non
 
 # %% ../../nbs/08_interface/30_score.ipynb #54ab7a7f
 def score(
-    source: Any,
+    source: Source,
     *,
     metrics: str | Sequence[str] = ROSCOE_METRICS,
     protocol: str | AnswerProtocol = "standard",
@@ -69,8 +70,7 @@ def score(
     `source` and `reading` are as for `load`. A named model replaces the preset's, and `splitter`
     the protocol's. A consistency score below `tolerance` is reported as `tolerance`, to save time.
     """
-    listed = metrics.split(",") if isinstance(metrics, str) else metrics
-    names = list(dict.fromkeys(name.strip() for name in listed if name.strip()))
+    names = listed(metrics)
     check_request(names, tolerance, METRICS)
     grader = protocol_named(protocol)
     equations = ReleaseEquations() if isinstance(grader, PaperProtocol) else Equations()
