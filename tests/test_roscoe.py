@@ -190,7 +190,45 @@ def test_a_failed_worker_is_one_message(engine, monkeypatch):
 def test_thoughts_and_bare_stops_are_not_steps():
     question = Question(id="gsm8k-1", paths=[])
     assert Equations().chain(question, "<think>5? No.</think> It is 7.").steps == ("It is 7.",)
+    assert Equations().chain(question, "[THINK]5? No.[/THINK] It is 7.").steps == ("It is 7.",)
+    assert Equations().chain(question, "<think>5? No. So").steps == ()
     assert ReleaseEquations().chain(question, ". \n.").steps == ()
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        "\nAnswer Choices: \n(A) a map\n(B) a mop\n(C) a cap\n",
+        "\nOptions: a ) 2 , b ) 3 , c ) 4",
+        "\nOptions: ['a ) 2', 'b ) 3', 'c ) 4']",
+        " Answer Choices: (A) a map (B) a mop (C) a cap",
+        " (A) a map (B) a mop (C) a cap",
+        "\nA. a map\nB. a mop\nC. a cap",
+    ],
+)
+def test_listed_options_are_not_part_of_the_source(options):
+    question = Question(
+        question="He has two options: walk or ride. Which helps?" + options, paths=[]
+    )
+    source = ("He has two options: walk or ride.", "Which helps?")
+    assert Equations().chain(question, "A map.").source == source
+
+
+def test_the_parts_of_a_question_stay_in_the_source():
+    question = Question(question="x is 2.\n(A) Find 2x.\n(B) Find 3x.", paths=[])
+    assert len(Equations().chain(question, "So 4.").source) == 3
+
+
+def test_a_splitter_must_return_a_list():
+    with pytest.raises(InputError, match="a list of steps"):
+        chain_of("Add 2.", splitter=str.strip)
+
+
+def test_text_that_the_embedding_model_cannot_read_is_reported(engine, caplog):
+    engine.outputs("embedding", [("The cat sleeps.",)])
+    assert not caplog.text
+    engine.outputs("embedding", [("แมวชอบนอน",)])
+    assert "multilingual" in caplog.text
 
 
 def test_a_cache_that_is_not_damaged_is_never_to_be_deleted(tmp_path):
@@ -242,6 +280,11 @@ def test_batches_hold_everything_within_the_budget(lengths, budget):
         ("$$\nx = 3\n$$", ["x = 3"]),
         ("- Add them.\n2) Halve it.", ["Add them.", "Halve it."]),
         ("-5 is less.\n18.", ["-5 is less.", "18."]),
+        ("It is 5 ft. long and 3 ft. wide. So 15.", ["It is 5 ft. long and 3 ft. wide.", "So 15."]),
+        ("It is 15 sq. ft. That is all.", ["It is 15 sq. ft.", "That is all."]),
+        ("5! = 120, so 5! ways. Done! next", ["5! = 120, so 5! ways.", "Done!", "next"]),
+        ("It is 5! Now halve it.", ["It is 5!", "Now halve it."]),
+        ("1. Add them. 2. Halve it.", ["Add them.", "Halve it."]),
         ("她有24个。卖了9个。", ["她有24个。", "卖了9个。"]),
     ],
 )
@@ -324,3 +367,8 @@ def test_a_full_gpu_is_one_message(engine, monkeypatch):
     monkeypatch.setattr(passes, "load", exhaust)
     with pytest.raises(InputError, match="too little free memory for cross-encoder"):
         engine.outputs("nli", [("It is new.", "It has never been scored.")])
+
+
+def test_a_language_model_is_no_embedding_model():
+    with pytest.raises(InputError, match="as the embedding model: it has no padding token"):
+        models.load("embedding", FAST.language)

@@ -85,6 +85,8 @@ def _sentence_transformer(name: str) -> Loaded:
     from sentence_transformers import SentenceTransformer
 
     network = SentenceTransformer(name, device=best_device()).float()
+    if network.tokenizer.pad_token is None:
+        raise InputError("it has no padding token, so it is not a sentence-embedding model")
     return Loaded(network, network.tokenizer)
 
 

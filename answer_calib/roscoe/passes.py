@@ -6,6 +6,7 @@
 __all__ = ['Item', 'Vector', 'by_length', 'windows', 'forward']
 
 # %% ../../nbs/05_roscoe/07_passes.ipynb #4c757e9b
+import logging
 from collections.abc import Iterator, Sequence
 from threading import Lock
 
@@ -35,9 +36,18 @@ def by_length(lengths: Sequence[int], budget: int) -> Iterator[list[int]]:
         yield batch
 
 # %% ../../nbs/05_roscoe/07_passes.ipynb #8216e313
+def _warn_of_unknown_words(texts: Sequence[Sequence[int]], unknown: int | None) -> None:
+    if sum(ids.count(unknown) for ids in texts) > 0.1 * sum(map(len, texts)):
+        logging.getLogger(__name__).warning(
+            "The embedding model does not know many of these words, so its scores mean little. "
+            "For text that is not English, name a multilingual one."
+        )
+
+
 def _embed(model: Loaded, items: Sequence[Item], budget: int) -> dict[int, Vector]:
     texts = [text for (text,) in items]
     tokens = model.tokenizer(texts, truncation=True, max_length=model.network.max_seq_length)
+    _warn_of_unknown_words(tokens["input_ids"], model.tokenizer.unk_token_id)
     results: dict[int, Vector] = {}
     for batch in by_length([len(ids) for ids in tokens["input_ids"]], budget):
         vectors = model.network.encode(

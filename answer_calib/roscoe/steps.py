@@ -11,7 +11,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
 
-from ..core.errors import require
+from ..core.errors import InputError, require
 
 # %% ../../nbs/05_roscoe/01_steps.ipynb #d2cad598
 Splitter = Callable[[str], Sequence[str]]
@@ -21,27 +21,34 @@ Splitter = Callable[[str], Sequence[str]]
 def punkt(*abbreviations: str) -> Splitter:
     """An untrained Punkt sentence splitter that knows these lower-case abbreviations."""
     require("nltk", extra="roscoe")
-    from nltk.tokenize.punkt import PunktParameters, PunktSentenceTokenizer
+    from nltk.tokenize.punkt import PunktLanguageVars, PunktParameters, PunktSentenceTokenizer
 
+    marks = type("Marks", (PunktLanguageVars,), {"sent_end_chars": (".", "?")})  # "5!" is a number
     parameters = PunktParameters()
     parameters.abbrev_types = set(abbreviations)
-    split: Splitter = PunktSentenceTokenizer(parameters).tokenize
+    split: Splitter = PunktSentenceTokenizer(parameters, lang_vars=marks()).tokenize
     return split
 
 # %% ../../nbs/05_roscoe/01_steps.ipynb #991cf512
 _ABBREVIATIONS = "mr mrs ms dr prof st rs vs approx e.g i.e a.m p.m"
+_UNITS = "ft sq lb lbs oz hr hrs min sec km cm kg etc"
 _LIST_MARK = re.compile(r"^\s*(?:\d{1,3}[.)]|[-*•]|#+)\s+(?=\S)")
 _LABEL = re.compile(r"^\W*step \d+[.:]\**", re.IGNORECASE)
-_BREAK = re.compile(r"(?<=[。！？])|(?<=\s[A-Za-z]\.) +(?=[A-Z])|(?<=\d\.) +(?=[a-z])")
+_BREAK = re.compile(
+    r"(?<=[。！？])|(?<=\d\.) +(?=[a-z])|(?<=[a-z]{2}!) +|(?:(?<=\s[A-Za-z]\.)|(?<=!)"
+    + "".join(rf"|(?<=\b{unit}\.)" for unit in _UNITS.split())
+    + ") +(?=[A-Z])"
+)
 _RUPEES = re.compile(r"\b([Rr]s) \.")  # as MathQA spells it
 
 
 def split_steps(text: str) -> list[str]:
     """Cut `text` at line breaks and at the ends of sentences."""
-    sentences = punkt(*_ABBREVIATIONS.split())
-    lines = [_LIST_MARK.sub("", line) for line in _RUPEES.sub(r"\1.", text).splitlines()]
-    pieces = [piece for line in lines for piece in _BREAK.split(line)]
-    steps = [_LABEL.sub("", step).strip() for piece in pieces for step in sentences(piece)]
+    sentences, steps = punkt(*_ABBREVIATIONS.split(), *_UNITS.split()), []
+    for line in _RUPEES.sub(r"\1.", text).splitlines():
+        pieces = _BREAK.split(_LIST_MARK.sub("", line))
+        found = [_LABEL.sub("", step).strip() for piece in pieces for step in sentences(piece)]
+        steps += [step for step in found[:-1] if not re.fullmatch(r"\d{1,3}\.", step)] + found[-1:]
     return [step for step in steps if any(character.isalnum() for character in step)]
 
 # %% ../../nbs/05_roscoe/01_steps.ipynb #81283a9e
@@ -60,5 +67,8 @@ class Chain:
 
 def chain_of(path: str, source: str = "", splitter: Splitter = split_steps) -> Chain:
     """Split a path and its source. Blank steps are dropped, whatever the splitter."""
-    steps, sentences = (tuple(s for s in splitter(text) if s.strip()) for text in (path, source))
+    pieces = splitter(path), splitter(source)
+    if isinstance(pieces[0], str):
+        raise InputError("A splitter must return a list of steps, not one string")
+    steps, sentences = (tuple(piece for piece in each if piece.strip()) for each in pieces)
     return Chain(steps, sentences)
