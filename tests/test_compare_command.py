@@ -8,11 +8,12 @@ import shlex
 import pandas as pd
 import pytest
 
-from answer_calib import InputError, Question, write_pool
+from answer_calib import InputError, Question, calibrate, evaluate, fit, write_pool
 from answer_calib.analysis.simulation import simulate_pool
 from answer_calib.commands.comparison import Comparison
 from answer_calib.commands.notebooks import execute
 from answer_calib.commands.report import AccuracyReport
+from answer_calib.core.calibrators import First
 
 SCRIPT, FORMULA = "<script>alert(1)</script>", '=HYPERLINK("x") $\\frac{$'
 
@@ -67,14 +68,18 @@ def test_a_report_with_gold(cli, tmp_path, monkeypatch):
 def test_a_report_without_gold_and_with_roscoe(cli, tmp_path, monkeypatch):
     monkeypatch.setenv("ANSWER_CALIB_CACHE", str(tmp_path / "cache"))
     paths = ["Two and two make 5.", "Two and two make 4.", "Adding gives 4."]
-    write_pool([Question(question="What is two and two?", paths=paths)], tmp_path / "pool.jsonl")
+    pool = [Question(question="What is two and two?", paths=paths), Question(paths=paths)]
+    write_pool(pool, tmp_path / "pool.jsonl")
     flags = ["--metrics", "faithfulness", "--preset", "fast"]
     assert cli("compare", tmp_path / "pool.jsonl", "--out", tmp_path, *flags).code == 0
     table = pd.read_csv(tmp_path / "comparison.csv").set_index("method")
     assert table.accuracy.isna().all()
     assert table.agreement.to_dict() == {"first": 0, "self-consistency": 100}
     assert table.faithfulness.between(50, 100).all()
-    assert "accuracy is unknown" in (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert table.faithfulness_paths.tolist() == [1, 1]
+    page = (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert "accuracy is unknown" in page and "Not all 2 questions have every score" in page
+    assert "stderr" not in page
 
 
 @pytest.mark.parametrize(
@@ -142,3 +147,20 @@ def test_an_earlier_reports_files_are_kept_and_named(cli, tmp_path):
     result = cli("compare", tmp_path / "pool.jsonl", "--out", tmp_path)
     assert "not from this report: learned.json\n" in result.err
     assert (tmp_path / "learned.json").read_text() == "earlier"
+
+
+def test_a_fitted_calibrator_is_scored_as_it_stands():
+    pool = questions(50)
+    fitted, unseen = fit(pool[:20]), pool[20:]
+    row = evaluate(unseen, {"saved": fitted}).set_index("method").loc["saved"]
+    decisions = [calibrate(question, method=fitted) for question in unseen]
+    right = sum(d.answer == q.gold for d, q in zip(decisions, unseen, strict=True))
+    assert row.accuracy == pytest.approx(100 * right / 30)
+    refitted = evaluate(unseen).set_index("method").loc["learned"]
+    assert row.ece != pytest.approx(refitted.ece)
+
+
+@pytest.mark.parametrize("name", ["self-consistency", "cot"])
+def test_a_method_of_ones_own_cannot_take_a_rows_name(name):
+    with pytest.raises(InputError, match="already a row"):
+        evaluate(questions(3, single_paths={"cot": "So 1."}), {name: First()})

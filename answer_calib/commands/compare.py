@@ -18,15 +18,30 @@ import pandas as pd
 import answer_calib
 from .notebooks import execute, write_html
 from .options import listed, protocol_named
+from ..core.errors import require
+from ..io.columns import Columns
 from ..io.files import FilePath, filling
 from ..io.load import load
 from ..io.pool import write_pool
 from ..io.sources import Source
+from ..roscoe.models import preset_named
 from ..roscoe.scorer import check_request
 
 # %% ../../nbs/08_interface/25_compare.ipynb #332aaad7
 def _is_file(source: object) -> bool:
     return isinstance(source, str | os.PathLike) and source != "-" and Path(source).is_file()
+
+
+def _roscoe_metrics(metrics: str | Sequence[str], preset: str) -> list[str]:
+    preset_named(preset)
+    if names := [name for name in listed(metrics) if name != "accuracy"]:
+        check_request(names, tolerance=0)
+        require("nltk", "sentence_transformers", "torch", "transformers", extra="roscoe")
+        logging.getLogger(__name__).info(
+            f"the {preset} preset's models will score the chosen paths. On a CPU that can take "
+            "hours, with no progress shown; if it is interrupted, run it again to resume"
+        )
+    return names
 
 
 def _mention_leftovers(draft: Path, out: FilePath) -> None:
@@ -42,18 +57,20 @@ def compare(
     protocol: str = "standard",
     metrics: str | Sequence[str] = (),
     preset: str = "default",
-    **reading: Any,
+    columns: Columns | None = None,
+    batch_input: Source | None = None,
+    gold: Source | None = None,
 ) -> pd.DataFrame:
     """Compare all methods on a pool, write the report into `out`, and return `comparison.csv`.
 
-    `source` and `reading` are as for `load`. `metrics` names ROSCOE scores to add, measured with
-    the models of `preset`.
+    `source`, `columns`, `batch_input` and `gold` are as for `load`. `metrics` names ROSCOE scores
+    to add, measured with the models of `preset`.
     """
     protocol_named(protocol)
-    if roscoe := [name for name in listed(metrics) if name != "accuracy"]:
-        check_request(roscoe, tolerance=0)
+    roscoe = _roscoe_metrics(metrics, preset)
     options = {"protocol": protocol, "metrics": roscoe, "preset": preset}
-    beside = [value for key, value in reading.items() if key != "columns" and value is not None]
+    reading: dict[str, Any] = {"columns": columns, "batch_input": batch_input, "gold": gold}
+    beside = [file for file in (batch_input, gold) if file is not None]
     with TemporaryDirectory() as spare:
         pool: dict[str, Any] = {"file": source, "reading": reading}
         if not all(map(_is_file, [source, *beside])):

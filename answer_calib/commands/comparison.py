@@ -8,7 +8,7 @@ __all__ = ['Comparison', 'evaluate']
 # %% ../../nbs/08_interface/21_comparison.ipynb #cde87519
 import logging
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from logging.handlers import BufferingHandler
 from math import nan
@@ -30,11 +30,13 @@ from answer_calib.commands.options import (
     recorded_alpha,
     well_verified,
 )
-from ..core.ballot import grade
+from ..core.ballot import Ballot, grade
 from ..core.calibrators import DEFAULT_ALPHA, UnifiedOrVotes, exact_alpha
-from ..core.decision import Calibrator, Trainable
+from ..core.decision import Calibrator, Decision, Trainable
 from ..core.errors import InputError
+from ..core.learned import Learned
 from ..core.records import Question
+from ..io.columns import Columns
 from ..io.load import load
 from ..io.sources import Source
 
@@ -134,15 +136,17 @@ class Comparison:
         return [q.model_copy(update={"paths": (q.paths[i],)}) for q, i in pairs if pd.notna(i)]
 
     def roscoe(self, metrics: Sequence[str], preset: str) -> pd.DataFrame:
-        """The mean scores, in percent, of the paths that each method keeps."""
+        """The mean scores (%) of the paths that each method keeps, and how many had each."""
         from answer_calib.commands.score import score
 
         kept = [(name, q) for name in self.summary["method"] for q in self._chosen(name)]
         if not kept:
             return self.summary[["method"]]
         scores = score([q for _, q in kept], metrics=metrics, protocol=self.protocol, preset=preset)
-        scores["method"] = [name for name, _ in kept]
-        return (100 * scores.groupby("method", sort=False)[[*metrics]].mean()).reset_index()
+        by_method = scores[[*metrics]].groupby(
+            pd.Index([n for n, _ in kept], name="method"), sort=False
+        )
+        return (100 * by_method.mean()).join(by_method.count().add_suffix("_paths")).reset_index()
 
     @property
     def notes(self) -> list[str]:
@@ -154,18 +158,36 @@ class Comparison:
         return notes + caveats(self.questions, self.examples, self.methods)
 
 # %% ../../nbs/08_interface/21_comparison.ipynb #ce359a4a
+@dataclass(frozen=True)
+class _AsFitted:
+    calibrator: Calibrator
+
+    def decide(self, ballot: Ballot) -> Decision:
+        return self.calibrator.decide(ballot)
+
+
 def evaluate(
     source: Source,
     methods: Mapping[str, Calibrator | Trainable] | None = None,
     *,
     protocol: str = "standard",
-    **reading: Any,
+    columns: Columns | None = None,
+    batch_input: Source | None = None,
+    gold: Source | None = None,
 ) -> pd.DataFrame:
-    """Score every built-in method, and your own `methods`, out of fold on a pool with gold."""
-    comparison = Comparison(source, protocol, **reading)
+    """Score every built-in method, and your own `methods`, out of fold on a pool with gold.
+
+    `source`, `columns`, `batch_input` and `gold` are as for `load`.
+    """
+    comparison = Comparison(source, protocol, columns=columns, batch_input=batch_input, gold=gold)
     if not comparison.has_gold:
         raise InputError(f"{comparison.questions[0].where}: neither it nor any other has gold")
     for note in comparison.notes:
         logging.getLogger(__name__).warning(note)
-    comparison.methods.update(methods or {})
+    taken = {*comparison.methods, *comparison.singles}
+    for name, method in (methods or {}).items():
+        if name in taken:
+            raise InputError(f"{name!r} is already a row of this table; choose another name")
+        fitted = isinstance(method, Learned) and method.weights is not None
+        comparison.methods[name] = _AsFitted(method) if fitted else method
     return comparison.summary

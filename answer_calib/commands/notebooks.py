@@ -83,7 +83,7 @@ th:first-child, td:first-child { text-align: left }
 pre { background: #f5f5f5; padding: .5rem .75rem; white-space: pre-wrap; overflow-wrap: anywhere }
 details { border-bottom: 1px solid #e4e4e4; padding: .4rem 0 }
 summary { cursor: pointer }
-.anchor-link, .prompt, .output_stderr { display: none }
+.anchor-link, .prompt { display: none }
 </style></head><body>
 """
 
@@ -92,6 +92,10 @@ def write_html(executed: FilePath, page: FilePath) -> None:
     """Write an executed notebook as one self-contained HTML file."""
     from nbconvert import HTMLExporter
 
+    notebook = nbformat.read(executed, as_version=4)  # type: ignore[no-untyped-call]
+    for cell in notebook.cells:  # warnings name local paths, and the page is for sending
+        if cell.cell_type == "code":
+            cell.outputs = [output for output in cell.outputs if output.get("name") != "stderr"]
     options = {"template_name": "basic", "exclude_input": True, "exclude_output_prompt": True}
-    body, _ = HTMLExporter(**options).from_filename(os.fspath(executed))  # type: ignore[no-untyped-call]
+    body, _ = HTMLExporter(**options).from_notebook_node(notebook)  # type: ignore[no-untyped-call]
     write_text(f"{_PAGE}{body}</body></html>\n", page)

@@ -29,6 +29,7 @@ from . import page
 from .caveats import scores_are_grades
 from .comparison import Comparison
 from .next_steps import reading_flags, run_command
+from .options import listed
 from ..core.alpha import FittedUnified
 from ..core.calibrators import DEFAULT_ALPHA
 from ..core.errors import InputError
@@ -49,6 +50,13 @@ how far the methods agree and how sure they are. Until some questions are labell
 <p>Measured on {{ name }}: {{ "{:,}".format(questions) }} questions and {{ "{:,}".format(paths) }}
 paths{% if model %} from {{ model }}{% endif %}, read by the {{ protocol }} protocol.</p>
 {% if notes %}<ul>{% for note in notes %}<li>{{ note }}</li>{% endfor %}</ul>{% endif %}
+"""
+_ROSCOE = """
+<h2>ROSCOE</h2><p>Mean scores (%) of the paths that each method keeps. Higher is better for all,
+since perplexity is inverted. "Paths" is the fewest that any of a row's means rests on.
+{% if gaps %}<b>Not all {{ questions }} questions have every score</b>, so rows may not be
+comparable. A score is missing where a method gives no answer, or a path or a question has no text.
+{% endif %}</p>
 """
 _COSTS = {
     "paths": "Paths",
@@ -134,13 +142,16 @@ class _Report:
         golds = [question.gold for question in questions]
         _show(page.disputes(self.data.examples, golds, self.data.outcomes, [*answers.index]))
 
-    def roscoe(self, metrics: Sequence[str], preset: str) -> None:
+    def roscoe(self, metrics: str | Sequence[str], preset: str) -> None:
         """Add the mean ROSCOE scores of each method's chosen paths to `comparison.csv`."""
-        if metrics:
+        if metrics := listed(metrics):
             means = self.data.roscoe(metrics, preset)
             self._write(self.data.summary.merge(means, how="left"), "comparison")
-            text = "<h2>ROSCOE</h2><p>Mean scores (%) of the paths that each method keeps.</p>"
-            _show(page.render(text), page.table(means, {name: name for name in means.columns}))
+            fewest = means.filter(like="_paths").min(axis=1)
+            headings = {"method": "Method", **{name: name for name in metrics}, "fewest": "Paths"}
+            gaps = len(means) < len(self.data.summary) or not fewest.eq(len(self.sizes)).all()
+            text = page.render(_ROSCOE, gaps=gaps, questions=len(self.sizes))
+            _show(text, page.table(means.assign(fewest=fewest), headings))
 
 # %% ../../nbs/08_interface/24_report.ipynb #93bcaacd
 class AccuracyReport(_Report):

@@ -11,13 +11,13 @@ from collections.abc import Sequence
 from concurrent.futures import Executor
 from dataclasses import replace
 from math import nan
-from typing import Any
 
 import pandas as pd
 
 from .options import listed, protocol_named
 from ..core.ballot import AnswerProtocol, grade
 from ..core.records import Question
+from ..io.columns import Columns
 from ..io.load import load
 from ..io.sources import Source
 from ..paper.protocol import PaperProtocol
@@ -47,8 +47,9 @@ def _explain_gaps(lacking: dict[str, list[bool]], metrics: Sequence[str]) -> Non
     for field, lacks in lacking.items():
         names = ", ".join(name for name in needs[field] if name in metrics)
         if names and any(lacks):
-            message = "%d of %d paths have no %r, so these are missing for them: %s"
-            logging.getLogger(__name__).warning(message, sum(lacks), len(lacks), field, names)
+            what = f"{field!r}{' outside any thinking' * (field == 'text')}"
+            message = "%d of %d paths have no %s, so these are missing for them: %s"
+            logging.getLogger(__name__).warning(message, sum(lacks), len(lacks), what, names)
 
 # %% ../../nbs/08_interface/40_score.ipynb #54ab7a7f
 def score(
@@ -63,12 +64,15 @@ def score(
     splitter: Splitter | None = None,
     tolerance: float = 0,
     executor: Executor | None = None,
-    **reading: Any,
+    columns: Columns | None = None,
+    batch_input: Source | None = None,
+    gold: Source | None = None,
 ) -> pd.DataFrame:
     """A row for each path of `source`: `id`, `path` (from 0), and each metric in [0, 1] or NaN.
 
-    `source` and `reading` are as for `load`. A named model replaces the preset's, and `splitter`
-    the protocol's. A consistency score below `tolerance` is reported as `tolerance`, to save time.
+    `source`, `columns`, `batch_input` and `gold` are as for `load`. A named model replaces the
+    preset's, and `splitter` the protocol's. A consistency score below `tolerance` is reported as
+    `tolerance`, to save time.
     """
     names = listed(metrics)
     check_request(names, tolerance, METRICS)
@@ -78,7 +82,7 @@ def score(
     swaps = {"embedding": embedding_model, "nli": nli_model, "language": language_model}
     models = replace(preset_named(preset), **{role: name for role, name in swaps.items() if name})
 
-    questions = list(load(source, **reading))
+    questions = list(load(source, columns=columns, batch_input=batch_input, gold=gold))
     rows = [(q.id, index) for q in questions for index in range(len(q.paths))]
     table = pd.DataFrame(rows, columns=["id", "path"])
     if "accuracy" in names:
