@@ -28,7 +28,7 @@ def agreement(scores):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--limit", type=int, default=8, help="questions of each setting")
+    parser.add_argument("--limit", type=int, default=15, help="questions of each setting")
     parser.add_argument("--source", help="a copy of the release")
     args = parser.parse_args()
     metrics = ["consistency_steps", "consistency_path", "perplexity"]

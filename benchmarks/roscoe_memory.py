@@ -12,6 +12,7 @@ import tempfile
 
 from answer_calib.commands.score import score
 
+LIMIT_GB = 6
 LONG = "She sells one more roll to the next customer in the queue, " * 90
 SHORT = " ".join(f"After {n} sales she has {24 - n} rolls." for n in range(10))
 POOL = [{"question": "How many rolls are left?", "paths": [LONG, SHORT]}]
@@ -21,4 +22,6 @@ if __name__ == "__main__":
         os.environ["ANSWER_CALIB_CACHE"] = folder
         print(score(POOL).round(3).to_string())
     unit = 1 if sys.platform == "darwin" else 1024
-    print(f"Peak memory: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e9:.2f} GB")
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e9
+    print(f"Peak memory: {peak:.2f} GB, against a limit of {LIMIT_GB}")
+    sys.exit(peak >= LIMIT_GB)

@@ -32,7 +32,8 @@ REPORT = """\
 
 Absolute differences between our per-path scores, under `protocol="paper"` with the paper's three
 models, and those that Deng et al. (2023) released. Scores lie in [0, 1]. The targets are a mean of
-at most {mean} and a median of at most {median} for each metric: they are **{verdict}**.
+at most {mean} and a median of at most {median} for each metric, with no released score `missing`
+from ours: they are **{verdict}**.
 
 The paths are a sample (seed {seed}) of those that Table 1's three methods chose, from each of its
 ten settings. A path that two methods chose counts once. `python benchmarks/roscoe_parity.py` writes
@@ -72,6 +73,7 @@ if __name__ == "__main__":
     scores = pd.concat(distinct_paths(release, s, *job) for job in PLAN for s in SETTINGS)
     overall, settings = parity(scores), parity(scores, ["dataset", "prompt", "metric"])
     met = overall["mean_error"].le(MEAN_TARGET) & overall["median_error"].le(MEDIAN_TARGET)
+    met &= overall["missing"].eq(0)
     names = list(vars(Models()).values())
     tables = {"overall": overall, "settings": settings, "models": revisions(names)}
     tables = {name: t.to_markdown(index=False, floatfmt=".1e") for name, t in tables.items()}

@@ -5,9 +5,11 @@
 The paths are those that Table 1's three strategies chose for a seeded sample of SVAMP, few-shot and
 zero-shot, under the paper's protocol. The loop uses the libraries as they come, and batches a
 path's own sentences or pairs. Both sides start with their model loaded and no stored results.
+It exits with status 1 if a target is missed.
 """
 
 import argparse
+import sys
 import tempfile
 import time
 from itertools import product
@@ -69,11 +71,11 @@ def language_loop(name):
     return network, one_path
 
 
-# For each model: its metrics, its plain loop, and how many questions of each prompt to take.
+# For each model: its metrics, its plain loop, the questions of each prompt, and the target ratio.
 JOBS = {
-    "embedding": (["faithfulness", "informativeness"], embedding_loop, 50),
-    "nli": (["consistency_steps", "consistency_path"], nli_loop, 3),
-    "language": (["perplexity"], language_loop, 5),
+    "embedding": (["faithfulness", "informativeness"], embedding_loop, 50, 2),
+    "nli": (["consistency_steps", "consistency_path"], nli_loop, 3, 2.5),
+    "language": (["perplexity"], language_loop, 5, 1),
 }
 
 
@@ -91,7 +93,7 @@ def measure(label, network, work):
     texts, tokens = sum(shape[0] for shape in shapes), sum(shape.numel() for shape in shapes)
     counts = f"{len(shapes)} passes, {texts} texts or pairs, {tokens} padded tokens"
     print(f"  {label:<11} wall {wall:6.1f} s, CPU {cpu:6.1f} s, {counts}", flush=True)
-    return scores, wall, cpu
+    return scores, wall, cpu, len(shapes)
 
 
 def time_the_loop(network, one_path, chains):
@@ -102,7 +104,7 @@ def time_the_loop(network, one_path, chains):
 
 
 def compare(role, models, release, limit):
-    metrics, make_loop, questions = JOBS[role]
+    metrics, make_loop, questions, target = JOBS[role]
     name, equations = getattr(models, role), ReleaseEquations()
     settings = [("svamp", "few_shot"), ("svamp", "zero_shot")]
     sample = sample_paths(release, settings, limit or questions).values()
@@ -111,7 +113,7 @@ def compare(role, models, release, limit):
     def chains():
         return [equations.chain(question, question.paths[0].text) for question in sample]
 
-    plain, wall, cpu = time_the_loop(*make_loop(name), chains)
+    plain, wall, cpu, _ = time_the_loop(*make_loop(name), chains)
     forward(role, name, [("Go.",) * (2 if role == "nli" else 1)])
     network = load(role, name).network
     network = network[0].auto_model if role == "embedding" else network
@@ -122,10 +124,16 @@ def compare(role, models, release, limit):
             options = {"metrics": metrics, "equations": equations, "tolerance": TOLERANCE}
             return score_chains(chains(), engine, **options)
 
-        ours, our_wall, our_cpu = measure("first run", network, job)
-        measure("second run", network, job)
+        ours, our_wall, our_cpu, _ = measure("first run", network, job)
+        *_, passes_again = measure("second run", network, job)
     ratios = f"{wall / our_wall:.2f}x by the clock, {cpu / our_cpu:.2f}x by CPU time"
-    print(f"  {ratios}; largest difference {np.abs(ours - plain).max():.2g}", flush=True)
+    difference = np.abs(ours - plain).max()
+    if role == "nli":
+        print(f"  {np.mean(plain <= TOLERANCE):.0%} of the scores could stop early")
+    met = wall / our_wall >= target and difference <= TOLERANCE and not passes_again
+    verdict = f"targets {'met' if met else 'missed'}"
+    print(f"  {ratios}; largest difference {difference:.2g}; {verdict}", flush=True)
+    return met
 
 
 if __name__ == "__main__":
@@ -135,5 +143,6 @@ if __name__ == "__main__":
     parser.add_argument("--limit", type=int, help="questions of each prompt")
     parser.add_argument("--source", help="a copy of the release")
     args = parser.parse_args()
-    for role in args.roles or JOBS:
-        compare(role, PRESETS[args.preset], Release(args.source), args.limit)
+    given = PRESETS[args.preset], Release(args.source), args.limit
+    verdicts = [compare(role, *given) for role in args.roles or JOBS]
+    sys.exit(not all(verdicts))

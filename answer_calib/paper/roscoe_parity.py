@@ -83,8 +83,9 @@ def rescore(
 
 
 def parity(scores: pd.DataFrame, by: Sequence[str] = ("metric",)) -> pd.DataFrame:
-    """The absolute errors of `rescore`'s result, over the paths that have both scores."""
+    """The absolute errors of `rescore`'s result, and how many scores only the release has."""
     errors = scores.assign(error=(scores["value"] - scores["released"]).abs())
-    grouped = errors.groupby(list(by), sort=False)["error"]
-    summary = grouped.agg(paths="count", mean_error="mean", median_error="median", max_error="max")
-    return summary.reset_index()
+    errors["missing"] = scores["value"].isna() & scores["released"].notna()
+    grouped = errors.groupby(list(by), sort=False)
+    sizes = {"paths": "count", "mean_error": "mean", "median_error": "median", "max_error": "max"}
+    return grouped["error"].agg(**sizes).join(grouped["missing"].sum()).reset_index()
