@@ -17,7 +17,13 @@ from .figures import sweep_rows
 from .findings import PROTOCOLS, right_answers
 from .release import DATASETS, SETTINGS
 from .setting import Tables
-from .tables import backbone_rows, metric_rows, reproduced
+from answer_calib.paper.tables import (
+    ROSCOE_TOLERANCE,
+    backbone_rows,
+    metric_rows,
+    reproduced,
+    roscoe_matches,
+)
 
 # %% ../../nbs/07_paper/22_checks.ipynb #bc931ed6
 _PARTS = ["reading", "abstention", "calibrator"]
@@ -84,10 +90,6 @@ def _table_checks(tables: Tables) -> Checks:
         backbone_rows(tables).query("method == 'unified'").dropna(subset=["value", "published"])
     )
     shown = ["dataset", "alpha", "published", "value"]
-    scores = table1.query("metric != 'accuracy'")
-    close = ((scores["value"] - scores["published"]).abs() <= 0.015).groupby(
-        scores["method"], sort=False
-    )
     return {
         "Do Table 1's accuracies follow from the stored choices?": {
             f"as printed, of {len(accuracy)}": as_printed.sum(),
@@ -108,8 +110,8 @@ def _table_checks(tables: Tables) -> Checks:
             f"{DATASETS[dataset]} at α = {alpha:g} (published {published:.2f})": value
             for dataset, alpha, published, value in unified[shown].itertuples(index=False)
         },
-        "Do the released ROSCOE scores give Table 1's cells, within 0.015?": {
-            f"{method}, of {len(cells)}": cells.sum() for method, cells in close
+        f"Do the released ROSCOE scores give Table 1's cells, within {ROSCOE_TOLERANCE}?": {
+            f"{method}, of {cells}": close for method, close, cells in roscoe_matches(table1)
         },
     }
 

@@ -14,14 +14,14 @@ from matplotlib.figure import Figure
 from ..analysis.plots import plot_sweep
 from ..analysis.theme import palette
 from .exhibit import Exhibit, spread, with_labels
-from .release import DATASETS, DEGRADED, SETTINGS
+from .release import BACKBONE, DATASETS, DEGRADED, SETTINGS
 from .setting import Tables
 from .tables import metric_rows, roscoe_note
 
 # %% ../../nbs/07_paper/14_figures.ipynb #2df20342
 def sweep_rows(tables: Tables, protocol: str) -> pd.DataFrame:
-    """`dataset, prompt, alpha, accuracy, kind, start, end` for the ten settings."""
-    sweeps = tables["sweep"][tables["sweep"]["protocol"] == protocol]
+    """`dataset, prompt, alpha, accuracy, kind, start, end` for GPT-3.5's ten settings."""
+    sweeps = tables["sweep"].query(f"protocol == '{protocol}' and backbone == '{BACKBONE}'")
     rows = pd.DataFrame(SETTINGS, columns=["dataset", "prompt"]).merge(sweeps)
     rows["kind"] = rows["kind"].replace("requested", "authors")
     return rows[["dataset", "prompt", "alpha", "accuracy", "kind", "start", "end"]]
@@ -100,8 +100,8 @@ def figure3(rows: pd.DataFrame) -> Exhibit:
         "GPT-3.5 under the paper's protocol. The paper prints no numbers for this figure. "
         "Accuracy, also in the table, is recomputed from the pools. The authors' stored votes "
         "for the degraded prompts lack some questions, and some come from other samples; the "
-        "last column gives their accuracy and count. Faithfulness and informativeness are "
-        f"{roscoe_note(rows)}."
+        "last column gives their accuracy and count. The five ROSCOE scores in the CSV, of which "
+        f"two are drawn, are {roscoe_note(rows)}."
     )
     title = "Figure 3: degraded prompts"
     return Exhibit("paper/figure3", title, caption, rows, view, _prompt_figure(rows))

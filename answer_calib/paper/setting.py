@@ -6,6 +6,7 @@
 __all__ = ['RUNS', 'Tables', 'Methods', 'Setting', 'audit_outcomes', 'paper_best', 'measure', 'save_tables', 'gather_tables']
 
 # %% ../../nbs/07_paper/10_setting.ipynb #9a270735
+import shlex
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -113,13 +114,15 @@ Methods = Callable[[Sequence[Graded]], Mapping[str, Method]]
 
 
 def _shared_tables(setting: Setting, experiment: Experiment) -> Tables:
-    tables = {"accuracy": experiment.table()}
+    if not experiment.verified:
+        return {"accuracy": experiment.table().query("method == 'cot'")}
+    tables = {"accuracy": experiment.table(), "sweep": experiment.sweep}
     if setting.backbone == BACKBONE:
         rows = [experiment.outcomes, audit_outcomes(experiment.examples)]
         if (setting.dataset, setting.prompt) in SETTINGS:
             rows.append(paper_best(setting, experiment.protocol))
         kept = ["method", "question", "group", "correct"]
-        tables |= {"sweep": experiment.sweep, "outcomes": pd.concat(rows)[kept]}
+        tables["outcomes"] = pd.concat(rows)[kept]
     return tables
 
 
@@ -194,19 +197,30 @@ def save_tables(tables: Tables, setting: Setting, results: FilePath | None) -> N
             write_csv(table, folder / f"{name}.csv")
 
 
+def _check_complete(results: FilePath) -> None:
+    def done(run: tuple[str, str, str]) -> bool:
+        file = Path(results, "_".join(run), "accuracy.csv")
+        return file.is_file() and pd.read_csv(file)["protocol"].nunique() == 2
+
+    if missing := [run for run in RUNS if not done(run)]:
+        dataset, prompt, backbone = missing[0]
+        raise InputError(
+            f"{results} lacks {len(missing)} of the {len(RUNS)} settings under both protocols: "
+            f"{', '.join(map(' '.join, missing))}. Run the setting notebook for each, as in: "
+            f"papermill nbs/reports/setting.ipynb {'_'.join(missing[0])}.ipynb "
+            f"-p dataset {dataset} -p prompt {prompt} -p backbone {backbone} "
+            f"-p results {shlex.quote(str(results))}"
+        )
+
+# %% ../../nbs/07_paper/10_setting.ipynb #9183cb07
 def gather_tables(results: FilePath) -> Tables:
     """Every setting's tables from `results`, stacked."""
+    _check_complete(results)
     found: dict[str, list[pd.DataFrame]] = {}
     for dataset, prompt, backbone in RUNS:
-        folder = Path(results, f"{dataset}_{prompt}_{backbone}")
-        tables = {file.stem: pd.read_csv(file) for file in folder.glob("*.csv")}
-        if "accuracy" not in tables or tables["accuracy"]["protocol"].nunique() < 2:
-            raise InputError(
-                f"{folder}: run the setting notebook, with protocol 'both', to fill this"
-            )
-        for name, table in tables.items():
-            tagged = table.assign(backbone=backbone, dataset=dataset, prompt=prompt)
-            found.setdefault(name, []).append(tagged)
+        for file in Path(results, f"{dataset}_{prompt}_{backbone}").glob("*.csv"):
+            tagged = pd.read_csv(file).assign(backbone=backbone, dataset=dataset, prompt=prompt)
+            found.setdefault(file.stem, []).append(tagged)
     if (rescored := Path(results, "rescored.csv")).is_file():
         found["rescored"] = [pd.read_csv(rescored)]
     return {name: pd.concat(parts, ignore_index=True) for name, parts in found.items()}
