@@ -50,9 +50,11 @@ def mean_budget_exhibit(rows: pd.DataFrame) -> Exhibit:
         f"{lead.verified_answers:.2f} verified answers** a question, and differs by "
         f"{lead.gain:+.2f} points from `unified` at the default α on the full pools. `adaptive` "
         "is Adaptive-Consistency, `window` stops on a unanimous window, `lazy` verifies only "
-        "answers that could still win, and `vote@k` votes on k paths. Policies are replayed in "
-        "seeded random orders and buy one verdict for an answer, where `unified` has the paper's "
-        "separate verdict for every path."
+        "answers that could still win, and `vote@k` votes on k paths. So `vote@1` is one of the "
+        "ten paths at random, even one with no answer, whereas the accuracy tables' `first` skips "
+        "such paths and their `cot` is a separate run. Policies are replayed in seeded random "
+        "orders and buy one verdict for an answer, where `unified` has the paper's separate "
+        "verdict for every path."
     )
     title = "Accuracy against cost, over the ten settings"
     return Exhibit("standard/mean_budget", title, caption, rows, view, figure)
@@ -65,11 +67,12 @@ def budget_exhibit(rows: pd.DataFrame) -> Exhibit:
     cells = [f"{row.accuracy:.2f} at {row.calls:.1f}" for row in shown.itertuples()]
     accuracy = shown.pivot(index="setting", columns="policy", values="accuracy")
     behind = (accuracy[["adaptive", "window"]].max(axis=1) - accuracy["lead"]).nlargest(10)
-    places = "; ".join(f"{name}: {gap:.2f}" for name, gap in behind[behind >= 0.005].items())
+    gaps = [f"by {gap:.2f} points on {name}" for name, gap in behind[behind >= 0.005].items()]
     caption = (
-        "Accuracy in percent, at the mean number of calls a question. The points by which `lead` "
-        f"trails the better of the other two stopping rules: {places or 'none, in any setting'}. "
-        "The CSV has every policy, with intervals, paths and verified answers."
+        "Accuracy in percent, at the mean number of calls a question. `lead` trails the better of "
+        f"the other two stopping rules in {len(gaps) or 'none'} of the {len(accuracy)} settings"
+        f"{': ' if gaps else ''}{'; '.join(gaps)}. The CSV has every policy, with intervals, paths "
+        "and verified answers."
     )
     view = spread(shown, ["setting"], "policy", cells)
     return Exhibit("standard/budget", "Accuracy against cost, in each setting", caption, rows, view)

@@ -14,6 +14,7 @@ from ..analysis.plots import plot_accuracy, plot_coverage, plot_reliability
 from ..analysis.statistics import difference_interval, holm, paired_test, summarise
 from .averages import average, side_by_side
 from .exhibit import Exhibit, intervals, spread, with_labels
+from .published import published_table1
 from .setting import Tables
 
 # %% ../../nbs/07_paper/15_standard.ipynb #770a02e2
@@ -67,9 +68,15 @@ def _accuracy_figure(rows: pd.DataFrame) -> Figure:
     return figure
 
 # %% ../../nbs/07_paper/15_standard.ipynb #93cef816
+_GLOSSARY = (
+    "`cot` is the authors' separate run of one plain path, `first` is the first of the ten sampled "
+    "paths to give an answer, and `weighted-vote` weights each vote by the share of checks passed."
+)
+
+
 def _against_paper_note(rows: pd.DataFrame) -> str:
     """What the paired tests say of one method's rows against the paper's best picks."""
-    better = (rows["vs_paper"] > 0) & (rows["p_paper_holm"] < 0.05)
+    significant = rows.loc[rows["p_paper_holm"] < 0.05, "vs_paper"]
     worse = rows[(rows["vs_paper"] < 0) & (rows["p_paper"] < 0.05)]
     places = "".join(
         f" On {row.setting}, it gets {row.accuracy:.2f} against {row.paper_best:.2f} (p = "
@@ -79,11 +86,21 @@ def _against_paper_note(rows: pd.DataFrame) -> str:
         for row in worse.itertuples()
     )
     return (
-        f"significantly better than the paper's best in {better.sum()} of {len(rows)} settings, "
-        f"after correction, and significantly worse in {len(worse) or 'none'}, before it.{places}"
+        f"significantly better than the paper's best in {significant.gt(0).sum()} of {len(rows)} "
+        f"settings and significantly worse in {significant.lt(0).sum() or 'none'}, both after "
+        f"Holm's correction.{places}"
     )
 
 
+def _unreachable_note() -> str:
+    mathqa = "dataset == 'mathqa' and prompt == 'zero_shot' and metric == 'accuracy'"
+    return (
+        f"The paper's published best for zero-shot MathQA is "
+        f"{published_table1().query(mathqa)['published'].max():.2f}, which its released paths "
+        "cannot reach: fewer questions than that have any right path (see the audit's checks)."
+    )
+
+# %% ../../nbs/07_paper/15_standard.ipynb #116ec19c
 def accuracy_exhibit(rows: pd.DataFrame) -> Exhibit:
     """Accuracy in each setting, from `accuracy_rows`."""
     named = with_labels(rows)
@@ -95,11 +112,12 @@ def accuracy_exhibit(rows: pd.DataFrame) -> Exhibit:
     view = view.assign(**{"paper's best": own["paper_best"], "any path right": own["ceiling"]})
     caption = (
         "Percent right under the standard protocol. `unified` and `learned` are fitted within "
-        "each setting and scored out of fold. An arrow marks a significant difference from "
-        "self-consistency (McNemar's exact test at 5%, Holm-corrected over the table). The "
-        "paper's best is its best method in that setting, under its own protocol and with α "
-        "chosen on the test set. The CSV also has the tests, the rates of abstention and ties, "
-        f"and the calibration error.\n\n`{best}` is {_against_paper_note(own)}"
+        f"each setting and scored out of fold. {_GLOSSARY} An arrow marks a significant difference "
+        "from self-consistency (McNemar's exact test at 5%, Holm-corrected over the table). The "
+        "paper's best is its best method in that setting, recomputed from the released paths "
+        "under its own protocol, with α chosen on the test set. The CSV also has the tests, the "
+        "rates of abstention and ties, and the calibration error.\n\n"
+        f"`{best}` is {_against_paper_note(own)} {_unreachable_note()}"
     )
     figure = _accuracy_figure(named)
     return Exhibit("standard/accuracy", "Accuracy in each setting", caption, rows, view, figure)
@@ -133,9 +151,11 @@ def mean_exhibit(rows: pd.DataFrame) -> Exhibit:
     view[["no answer", "ties"]] = rows[["abstained", "ties"]]
     view["ECE"] = rows["ece"].map("{:.3f}".format, na_action="ignore")
     caption = (
-        f"Out of fold, `{best.method}` averages **{best.accuracy:.3f}%**. The paper's best picks "
+        f"Out of fold, `{best.method}` averages **{best.accuracy:.2f}%**. The paper's best picks, "
+        "recomputed from its released paths and not copied from its tables, "
         f"average {best.paper_best:.2f}%, or {best.paper_best_regraded:.2f}% when the standard "
         f"protocol grades them, and some path is right for {best.ceiling:.2f}% of the questions. "
+        f"{_GLOSSARY} "
         "Brackets hold 95% intervals, over distinct questions. ECE is the mean expected "
         "calibration error, from 0 to 1. The rules for reading answers and the features of "
         "`learned` were developed on these same paths; only what is fitted is held out."
@@ -169,8 +189,13 @@ def coverage_exhibit(tables: Tables) -> Exhibit:
     plot_coverage(curve, figure.gca())
     sure = curve[curve["accuracy"] >= 95].groupby("method")["coverage"].max()
     shares = ", ".join(f"{sure.get(method, 0):.1f}% for `{method}`" for method in _SHOWN)
+    last = rows[rows["method"] == rows["method"].iloc[-1]]
+    pooled, mean = last["correct"].mean(), last.groupby(SETTING)["correct"].mean().mean()
     caption = (
         "Accuracy when only the most confident answers are kept, out of fold, over all ten "
-        f"settings' questions. The most that can be kept at 95% accuracy is {shares}."
+        f"settings' questions. The most that can be kept at 95% accuracy is {shares}. "
+        "Questions are pooled, so larger settings count for more, and the curves do not end at the "
+        f"means over settings: `{last['method'].iloc[0]}` ends at {pooled:.2%}, and its mean is "
+        f"{mean:.2%}."
     )
     return Exhibit("standard/coverage", "Accuracy against coverage", caption, curve, figure=figure)
