@@ -53,9 +53,15 @@ def models_exhibit() -> Exhibit:
     unnamed = "not recorded in the release"
     rows = [(name, "paths in the release", unnamed) for name in RELEASED]
     made = next(read_pool(SAMPLE_FILE)).provenance
-    rows.append((made["model"], "paths and checks on the MultiArith sample", made["served_by"]))
-    scorers = dict.fromkeys(name for models in PRESETS.values() for name in astuple(models))
-    rows += [(name, "ROSCOE scores", "in the repository's `reports/roscoe/`") for name in scorers]
+    served = f"{made['revision']}, served by {made['served_by']}"
+    rows.append((made["model"], "paths and checks on the MultiArith sample", served))
+    rows.append(("the authors' scorers", "the released ROSCOE scores, behind Table 1", unnamed))
+    for preset, use, page in [
+        ("default", "this project's ROSCOE scores", "parity"),
+        ("fast", "this project's ROSCOE scores for the audit's fourth finding", "sample"),
+    ]:
+        where = f"in the repository's `reports/roscoe/{page}.md`"
+        rows += [(name, f"{use} ({preset} preset)", where) for name in astuple(PRESETS[preset])]
     table = pd.DataFrame(rows, columns=["model", "made", "revision"])
     caption = "`reproduce` calls no model unless it is given `--rescore`. It reads what these made."
     return Exhibit("provenance/models", "Models", caption, table, table)
