@@ -1,5 +1,6 @@
 """The parts of `reproduce`, and its failures, without a full run."""
 
+import shlex
 import subprocess
 import sys
 from pathlib import Path
@@ -10,22 +11,24 @@ import pytest
 
 from answer_calib.analysis.simulation import simulate_pool
 from answer_calib.commands import reproduce as command
-from answer_calib.commands.notebooks import report_notebook
-from answer_calib.commands.provenance import needed_files
+from answer_calib.commands.notebooks import execute, report_notebook
+from answer_calib.commands.overview import Overview
+from answer_calib.commands.provenance import models_exhibit, needed_files
 from answer_calib.core.answers.standard import StandardProtocol
 from answer_calib.core.errors import InputError
 from answer_calib.core.records import Question
-from answer_calib.io.pool import write_pool
-from answer_calib.paper import sample, tables
+from answer_calib.io.pool import read_pool, write_pool
+from answer_calib.paper import sample, standard, tables
 from answer_calib.paper.averages import Estimate, average
 from answer_calib.paper.download import portable
 from answer_calib.paper.experiment import Experiment
+from answer_calib.paper.figures import sweep_rows
 from answer_calib.paper.findings import peaks_between
 from answer_calib.paper.prompts import prompt_table
 from answer_calib.paper.protocol import PaperProtocol
 from answer_calib.paper.release import BACKBONE, METHODS, Release
 from answer_calib.paper.scores import COLUMNS
-from answer_calib.paper.setting import Setting, gather_tables, measure
+from answer_calib.paper.setting import RUNS, Setting, gather_tables, measure
 
 
 @pytest.fixture
@@ -137,8 +140,76 @@ def test_a_setting_that_does_not_exist_lists_those_that_do(junk):
         Setting("gsm8k", "few_shot", "gpt-4", Release(junk))
     with pytest.raises(InputError, match="no protocol 'ours'"):
         measure(Setting("svamp", "few_shot", BACKBONE, Release(junk)), "ours", dict)
-    with pytest.raises(InputError, match="run the setting notebook"):
-        gather_tables(junk)
+
+
+def test_gathering_lists_every_missing_setting_and_a_command(tmp_path):
+    results = tmp_path / "my results"
+    for run in RUNS[1:]:
+        (folder := results / "_".join(run)).mkdir(parents=True)
+        protocols = ["paper"] if run == RUNS[-1] else ["paper", "standard"]
+        pd.DataFrame({"protocol": protocols}).to_csv(folder / "accuracy.csv")
+    with pytest.raises(InputError, match="lacks 2 of the 17 settings") as error:
+        gather_tables(results)
+    listed, _, line = str(error.value).partition("as in: ")
+    assert [run for run in RUNS if " ".join(run) in listed] == [RUNS[0], RUNS[-1]]
+    words = shlex.split(line)
+    asked = dict(zip(("dataset", "prompt", "backbone"), RUNS[0], strict=True))
+    assert dict(zip(words[4::3], words[5::3], strict=True)) == asked | {"results": str(results)}
+
+
+def overview_of(release_dir, *run):
+    setting = Setting(*run, Release(release_dir))
+    return Overview(setting, measure(setting, "paper", dict))
+
+
+def test_one_path_is_not_shown_as_a_vote(release_dir):
+    overview = overview_of(release_dir, "svamp", "few_shot", "gpt-4")
+    assert overview.accuracy().accuracy.to_dict() == {("paper", "cot"): 84.56}
+    assert "`svamp`, prompt `few_shot`, backbone `gpt-4`" in overview.heading()
+    assert all("Not shown" in v for v in (overview.sweep(), overview.held_out(), overview.budget()))
+
+
+def test_the_sample_is_labelled_and_its_curve_stays_out_of_figure_2(release_dir):
+    overview = overview_of(release_dir, "multiarith", "few_shot", sample.SAMPLE_BACKBONE)
+    assert "a sample of 40 questions" in overview.heading()
+    assert "published" not in overview.accuracy()
+    assert overview.sweep().gca().has_data()
+    sweep = overview.tables["sweep"].assign(dataset="multiarith", prompt="few_shot")
+    both = pd.concat([sweep.assign(backbone=name) for name in (BACKBONE, sample.SAMPLE_BACKBONE)])
+    assert len(sweep_rows({"sweep": both}, "paper")) == len(sweep)
+
+
+def test_a_setting_shows_what_both_tables_publish(release_dir):
+    overview = overview_of(release_dir, "multiarith", "few_shot", BACKBONE)
+    assert overview.accuracy().published.tolist() == [97.67, 98.33, 98.17, 99.0]
+
+
+def test_the_backbone_notebook_explains_options_given_as_text(tmp_path):
+    with pytest.raises(InputError, match="use -y, as in: -y 'options: "):
+        execute("backbone", tmp_path / "run.ipynb", options='{"max_calls": 100}')
+
+
+def test_the_models_table_has_the_revision_of_the_sample():
+    made = next(read_pool(sample.SAMPLE_FILE)).provenance
+    shown = models_exhibit().data.set_index("model").revision[made["model"]]
+    assert made["revision"] in shown and made["served_by"] in shown
+
+
+def test_a_loss_is_counted_only_if_it_survives_correction():
+    rows = pd.read_csv(Path(__file__).parents[1] / "reports" / "standard" / "accuracy.csv")
+    rows = rows.assign(vs_paper=-1.0, p_paper=0.01)
+    for corrected, count in [(0.049, 10), (0.051, "none")]:
+        caption = standard.accuracy_exhibit(rows.assign(p_paper_holm=corrected)).caption
+        assert f"significantly worse in {count}, both after" in caption
+        assert caption.count("when corrected") == 10
+
+
+def test_the_coverage_caption_tells_pooled_questions_from_a_mean_over_settings():
+    rows = pd.DataFrame({"dataset": ["small", *["large"] * 3], "correct": [True, *[False] * 3]})
+    rows = rows.assign(prompt="few_shot", method="learned", confidence=0.5)
+    exhibit = standard.coverage_exhibit({"held_out": rows})
+    assert exhibit.data.accuracy.iloc[-1] == 25
+    assert "ends at 25.00%, and its mean is 50.00%" in exhibit.caption
 
 
 def test_plain_papermill_runs_one_setting(release_dir, tmp_path):
