@@ -53,6 +53,5 @@ def main(args: Namespace) -> None:
         if args.out is not None:
             draft = stack.enter_context(replacing(args.out))
             out = stack.enter_context(draft.open("w", encoding="utf-8", newline="\n"))
-        for d in calibrate_file(args.file, **options, **reading.options(args)):
-            row = {"id": d.id, "answer": d.answer, "path": d.path, "confidence": d.confidence}
-            out.write(json.dumps(row | {"tie": d.tie}) + "\n")
+        for decision in calibrate_file(args.file, **options, **reading.options(args)):
+            out.write(json.dumps(decision.to_dict()) + "\n")

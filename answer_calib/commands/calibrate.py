@@ -7,7 +7,8 @@ __all__ = ['calibrate', 'fit', 'calibrate_file']
 
 # %% ../../nbs/08_interface/10_calibrate.ipynb #1b4aaffc
 import logging
-from collections.abc import Iterator, Mapping, Sequence
+import os
+from collections.abc import Iterable, Iterator, Mapping, Set
 from fractions import Fraction
 from typing import TYPE_CHECKING, Any
 
@@ -23,9 +24,12 @@ from ..core.calibrators import First, SelfConsistency, Unified, UnifiedOrVotes
 from ..core.decision import Calibrator, Decision
 from ..core.errors import InputError
 from ..core.lazy import unchecked, worth_checking
-from ..core.records import Question, ReasoningPath, parse_question
+from ..core.records import Question, ReasoningPath, parse_question, plain_value
+from ..io.columns import Columns, find_column, is_record, listing
+from ..io.lines import Row
 from ..io.load import load
 from ..io.sources import Source
+from ..io.tables import frame_rows
 
 if TYPE_CHECKING:
     from answer_calib.core.learned import Learned
@@ -39,8 +43,12 @@ def _calibrator(
         if method not in (None, "unified"):
             raise InputError("alpha is a setting of the unified method only")
         return unified
+    if method is None:
+        return UnifiedOrVotes()
     if not isinstance(method, str):
-        return UnifiedOrVotes() if method is None else method
+        if not hasattr(method, "decide"):
+            raise InputError(f"a method is a name or an object with decide, not {method!r:.60}")
+        return method
     if method == "learned":
         raise InputError("learned must be fitted first: pass the result of fit() as the method")
     if method not in CALIBRATORS:
@@ -49,36 +57,80 @@ def _calibrator(
     return CALIBRATORS[method]
 
 # %% ../../nbs/08_interface/10_calibrate.ipynb #3934d15d
+def _frame_paths(frame: Any) -> list[dict[str, Any]]:
+    rows, names = list(frame_rows(frame)), Row("the frame", dict.fromkeys(map(str, frame.columns)))
+    if "text" not in names.data and ("answer" not in names.data or find_column(names, "text")):
+        raise InputError(
+            f"calibrate needs a frame's paths under 'text' (or only 'answer'), and the columns are "
+            f"{listing(names.data)}; for a table of questions, use calibrate_file"
+        )
+    if len({str(row.data.get("question")) for row in rows}) > 1:
+        raise InputError("the frame holds several questions; use calibrate_file")
+    return [row.data for row in rows]
+
+
+def _paths(paths: Any) -> list[Any]:
+    if hasattr(paths, "itertuples"):
+        return _frame_paths(paths)
+    if isinstance(paths, str | bytes | os.PathLike):
+        raise InputError("calibrate takes a list of paths; for a file, use calibrate_file")
+    if isinstance(paths, Set | Mapping) or not isinstance(paths, Iterable):
+        raise InputError(f"calibrate takes a list of paths, not a {type(paths).__name__}")
+    return list(paths)
+
+# %% ../../nbs/08_interface/10_calibrate.ipynb #a3e47256
+def _record(given: Any) -> dict[str, Any]:
+    is_row = hasattr(given, "to_frame") and hasattr(given, "index") and is_record(given.index)
+    record = dict(given) if is_row or isinstance(given, Mapping) else {"paths": given}
+    if "paths" not in record:
+        raise InputError(
+            f"there is no 'paths' among {listing([str(key) for key in record])}; pass the paths "
+            "alone, or give the whole table to calibrate_file"
+        )
+    record = plain_value(record | {"paths": _paths(record["paths"])}, "the question")
+    return {key: value for key, value in record.items() if value is not None}
+
+# %% ../../nbs/08_interface/10_calibrate.ipynb #8bd723a6
 def calibrate(
-    paths: Sequence[str | Mapping[str, Any] | ReasoningPath] | Mapping[str, Any] | Question,
+    paths: Iterable[str | Mapping[str, Any] | ReasoningPath | None] | Mapping[str, Any] | Question,
     *,
     question: str | None = None,
-    choices: Mapping[str, str] | Sequence[str] | None = None,
+    choices: Mapping[str, str] | Iterable[str] | None = None,
     method: str | Calibrator | None = None,
     alpha: float | Fraction | None = None,
     protocol: str | AnswerProtocol = "standard",
 ) -> Decision:
     """Choose one answer from a question's reasoning paths.
 
-    `paths` is a list of strings or path records, or a whole question as in a pool file. `method`
-    is a name, a fitted calibrator, or any object with `decide`.
+    `paths` holds strings or path records, or is a frame of such records, or a whole question as in
+    a pool file. A path that is None abstains.
+
+    `method` is "first", "self-consistency", "self-verification", "unified", "weighted-vote", the
+    result of `fit`, or any object with `decide`. The default is "unified" if any path has a
+    verdict, and otherwise "self-consistency". `alpha` is the weight of votes against checks in
+    "unified", from 0 to 1 (default 0.7).
     """
     calibrator = _calibrator(method, alpha)
-    if isinstance(paths, str):
-        raise InputError("calibrate takes a list of paths; for a file, use calibrate_file")
-    record = dict(paths) if isinstance(paths, Mapping | Question) else {"paths": paths}
-    record |= {key: value for key, value in [("question", question), ("choices", choices)] if value}
+    record = dict(paths) if isinstance(paths, Question) else _record(paths)
+    about = plain_value({"question": question, "choices": choices}, "the question")
+    record |= {key: value for key, value in about.items() if value}
     return calibrator.decide(protocol_named(protocol).read(parse_question(record)))
 
 # %% ../../nbs/08_interface/10_calibrate.ipynb #8068b89c
 def fit(
-    source: Source, *, protocol: str | AnswerProtocol = "standard", **reading: Any
+    source: Source,
+    *,
+    protocol: str | AnswerProtocol = "standard",
+    columns: Columns | None = None,
+    batch_input: Source | None = None,
+    gold: Source | None = None,
 ) -> "Learned":
-    """Fit the `learned` calibrator on a file, frame or list of questions with gold."""
+    """Fit the `learned` calibrator on questions with gold. The last three options are `load`'s."""
     from answer_calib.core.learned import Learned
 
     reader = protocol_named(protocol)
-    questions, notes = labelled(list(load(source, **reading)))
+    loaded = load(source, columns=columns, batch_input=batch_input, gold=gold)
+    questions, notes = labelled(list(loaded))
     examples = [grade(question, reader) for question in questions]
     if len(examples) < FEWEST_TO_FIT:
         notes += [f"Fitted on only {len(examples)} questions, so confidence is not a probability."]
@@ -102,15 +154,27 @@ def calibrate_file(
     method: str | Calibrator | None = None,
     alpha: float | Fraction | str | None = None,
     protocol: str | AnswerProtocol = "standard",
-    **reading: Any,
+    columns: Columns | None = None,
+    batch_input: Source | None = None,
+    gold: Source | None = None,
 ) -> Iterator[Decision]:
-    """Yield a decision for each question, in order. `source` and `reading` are as for `load`."""
+    """Stream a decision for each question, in order.
+
+    `method` and `alpha` are as for `calibrate`, and are checked at once. `source` and the last
+    three options are as for `load`, and are read as the decisions are taken.
+    """
     reader = protocol_named(protocol)
+    questions = load(source, columns=columns, batch_input=batch_input, gold=gold)
     if method == "learned" and alpha is None:
-        yield from _cross_fitted(list(load(source, **reading)), reader)
-        return
-    calibrator, short = _calibrator(method, alpha), 0
-    for question in load(source, **reading):
+        return _cross_fitted(questions, reader)
+    return _decided(questions, reader, _calibrator(method, alpha))
+
+
+def _decided(
+    questions: Iterable[Question], reader: AnswerProtocol, calibrator: Calibrator
+) -> Iterator[Decision]:
+    short = 0
+    for question in questions:
         ballot = reader.read(question)
         short += _needs_more_checks(calibrator, question, ballot)
         yield calibrator.decide(ballot)
@@ -121,13 +185,14 @@ def calibrate_file(
         )
 
 
-def _cross_fitted(questions: Sequence[Question], protocol: AnswerProtocol) -> list[Decision]:
+def _cross_fitted(questions: Iterable[Question], protocol: AnswerProtocol) -> Iterator[Decision]:
     from answer_calib.analysis.outcomes import out_of_fold
     from answer_calib.core.learned import Learned
 
+    questions = list(questions)
     if bare := next((question for question in questions if question.gold is None), None):
         raise InputError(
             f"{bare.where}: there is no gold for learned to learn from. Fit it on labelled "
             "questions with `answer-calib fit`, and pass the result as --calibrator"
         )
-    return out_of_fold(Learned(), [grade(question, protocol) for question in questions])
+    yield from out_of_fold(Learned(), [grade(question, protocol) for question in questions])

@@ -22,13 +22,14 @@ from .run_inputs import Models, dataset_name, prompt_from, questions_from
 from .run_notes import provenance, warn_about
 from ..core.answers.standard import StandardProtocol
 from ..core.ballot import grade
-from ..core.calibrators import DEFAULT_ALPHA
+from ..core.calibrators import DEFAULT_ALPHA, exact_alpha
 from ..core.errors import InputError
-from ..core.records import Question
+from ..core.records import Question, plain_value
 from ..io.datasets import sample
-from ..io.pool import pool_line, read_pool, write_pool
+from ..io.pool import check_pool_name, pool_line, read_pool, write_pool
 from ..io.sources import Source
 from ..llm.batch import BatchFile, store_results, write_requests
+from ..llm.endpoint import Endpoint
 from ..llm.forecast import Forecast, forecast, resume
 from ..llm.pipeline import Plan, solve
 from ..llm.scheduler import Scheduler, Usage
@@ -97,10 +98,23 @@ def _run_batch(
     return done
 
 # %% ../../nbs/08_interface/32_run.ipynb #8774119b
-def _check_counts(**counts: int | None) -> None:
-    for name, count in counts.items():
-        if count is not None and count < 1:
-            raise InputError(f"--{name.replace('_', '-')} must be at least 1, not {count}")
+def _whole(name: str, value: object, least: float = 1) -> int:
+    if not isinstance(number := plain_value(value, name), int):
+        raise InputError(f"--{name} must be a whole number, not {value!r:.40}")
+    if number < least:
+        raise InputError(f"--{name} must be at least {least}, not {number}")
+    return number
+
+
+def _cap(name: str, value: object) -> int | None:
+    return None if value is None else _whole(name, value)
+
+
+def _temperature(value: float) -> float:
+    try:
+        return float(str(value))  # a float32's 0.7 is 0.7, and so finds the same stored calls
+    except ValueError:
+        raise InputError(f"--temperature must be a number, not {value!r:.40}") from None
 
 
 def _check_questions(asked: Sequence[Question]) -> None:
@@ -111,6 +125,7 @@ def _check_questions(asked: Sequence[Question]) -> None:
 
 
 def _check_output(out: Path, questions: Source, batch: str | Path | None) -> None:
+    check_pool_name(out)
     if out.exists() and not out.is_file():
         raise InputError(f"{out}: --out must be a file, because the call store is kept beside it")
     given = isinstance(questions, str | Path) and Path(questions).exists() and Path(questions)
@@ -159,13 +174,21 @@ def run(
     dry_run: bool = False,
     batch: str | Path | None = None,
 ) -> Run:
-    """Generate and verify paths for `questions`, write the pool to `out`, and return it.
+    """Generate and verify paths for `questions`, and write the pool to `out`.
 
-    `questions` is a test set's name, "demo", a file, a frame or a list. The options are those of
-    `answer-calib run`; `policy="full"` verifies every answer.
+    `questions` is a test set's name, "demo", a file, a frame, or an iterable of texts, dicts or
+    `Question`s. The options are those of `answer-calib run`; `policy="full"` verifies every answer.
+
+    The finished questions are in the result's `.questions`. A run that reaches `max_calls` or
+    `max_total_tokens`, or waits for a batch, returns with some missing: fewer than `.asked`. Call
+    it again to go on.
     """
-    _check_counts(concurrency=concurrency, limit=limit, shots=shots, max_tokens=max_tokens)
-    _check_counts(max_calls=max_calls, max_total_tokens=max_total_tokens, timeout=timeout)
+    concurrency, timeout = _whole("concurrency", concurrency), _whole("timeout", timeout)
+    shots, max_tokens = _whole("shots", shots), _whole("max-tokens", max_tokens)
+    limit, max_calls = _cap("limit", limit), _cap("max-calls", max_calls)
+    max_total_tokens = _cap("max-total-tokens", max_total_tokens)
+    paths, seed = _whole("paths", paths, -inf), _whole("seed", seed, -inf)
+    temperature, alpha = _temperature(temperature), exact_alpha(alpha)
     if batch and max_total_tokens:
         raise InputError("a batch's tokens are not known beforehand; cap it with --max-calls")
     _check_output(out := Path(out), questions, batch)
@@ -173,7 +196,9 @@ def run(
     _check_questions(asked := sample(every, limit, seed))
     chosen = prompt_from(prompt, examples, shots, dataset, source)
     plan = Plan(chosen, paths, temperature, max_tokens, seed, policy, alpha, listed(also))
-    models = Models(model, base_url, verifier, verifier_url, extra_body)
+    models = Models(
+        model, base_url, verifier, verifier_url, plain_value(extra_body, "--extra-body")
+    )
     result = Run(len(asked), Usage(max_calls or inf, max_total_tokens or inf))
     backends = {} if dry_run or batch else models.backends(concurrency, timeout)
     facts = provenance(models, plan, dataset, prompt, examples, shots, (len(asked), len(every)))
@@ -192,6 +217,9 @@ def run(
                 _run_live(scheduler, asked, plan, result.usage)
             finally:
                 _keep(scheduler.results, facts, out, result)
+                for backend in backends.values():
+                    if isinstance(backend, Endpoint):
+                        backend.close()
     return result
 
 # %% ../../nbs/08_interface/32_run.ipynb #a21bedc4

@@ -6,11 +6,12 @@
 __all__ = ['Decision', 'Calibrator', 'Trainable', 'choose']
 
 # %% ../../nbs/01_method/04_decision.ipynb #277777f9
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
 
 from .ballot import Ballot, Graded
+from .errors import InputError
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -41,6 +42,10 @@ class Decision:
     def m(self) -> tuple[int | None, ...]:
         """For each path, the number of checks that it passed, or None if it was not checked."""
         return tuple(path.verified for path in self.ballot.paths)
+
+    def to_dict(self) -> dict[str, Any]:
+        """`id`, `answer`, `path`, `confidence` and `tie`: a line of `answer-calib calibrate`."""
+        return {key: getattr(self, key) for key in ("id", "answer", "path", "confidence", "tie")}
 
     def table(self) -> "pd.DataFrame":
         """One row for each path."""
@@ -79,13 +84,22 @@ class Trainable(Protocol):
 
 # %% ../../nbs/01_method/04_decision.ipynb #facb4ea9
 def choose(
-    ballot: Ballot, scores: Sequence[float], *, ranks: Sequence[Any] | None = None
+    ballot: Ballot, scores: Iterable[float], *, ranks: Sequence[Any] | None = None
 ) -> Decision:
-    """Keep the path with the highest rank (by default, score). Its score is the confidence."""
+    """Keep the path with the highest score, from 0 to 1. That score is the confidence."""
+    unordered, scores = isinstance(scores, (dict, set)), list(scores)
+    if unordered or len(scores) != len(ballot.paths):
+        raise InputError(f"{ballot.where}: choose needs {len(ballot.paths)} scores, in path order")
     order = scores if ranks is None else ranks
     shown: list[float | None] = [None] * len(ballot.paths)
     for i in ballot.voters:
-        shown[i] = float(scores[i])
+        try:
+            if -1e-6 <= scores[i] <= 1 + 1e-6:
+                shown[i] = float(scores[i])
+                continue
+        except (TypeError, ValueError):
+            pass
+        raise InputError(f"{ballot.where}: path {i}'s score must be from 0 to 1, not {scores[i]}")
     if not ballot.voters:
         return Decision(None, None, 0.0, False, tuple(shown), ballot)
     best = max(ballot.voters, key=order.__getitem__)

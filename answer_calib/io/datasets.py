@@ -9,14 +9,14 @@ __all__ = ['TEST_SETS', 'read_questions', 'mathqa_options', 'read_test_set', 'sa
 import ast
 import random
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from ..core.errors import InputError
 from ..core.records import Question, parse_question
-from .columns import QUESTION_ROLES, find_column, listing, lone_answer
+from .columns import QUESTION_ROLES, find_column, is_record, listing, lone_answer
 from .layouts import Note, is_blank, question_facts
 from .lines import Row, tally
 from .sources import Source, read_rows
@@ -34,23 +34,30 @@ def _question(row: Row, position: int, note: Note) -> Question:
     others = {
         name: value for name, value in row.data.items() if name not in used and not is_blank(value)
     }
-    facts = {"id": position} | question_facts(row, columns, note)
+    facts = {"id": row.label_or(position)} | question_facts(row, columns, note)
     if "question" not in facts:
         raise InputError(f"{row.where}: the question is blank")
     return parse_question(others | facts | {"paths": []}, row.where)
 
 
-def read_questions(source: Source) -> list[Question]:
-    """The questions in a file, a frame, or a list of texts, dicts or `Question`s."""
-    if isinstance(source, list | tuple):
-        source = [
+def _records(source: Any) -> Source:
+    if hasattr(source, "to_frame") and hasattr(source, "index"):  # a pandas Series
+        source = source.to_dict() if is_record(source.index) else source.to_frame("question")
+    is_list = isinstance(source, Iterable) and not isinstance(source, str | Mapping | set)
+    if is_list and not hasattr(source, "itertuples"):
+        items = (
             q.model_dump(exclude_defaults=True) if isinstance(q, Question) else q for q in source
-        ]
-        source = [{"question": q} if isinstance(q, str) else q for q in source]
-    elif isinstance(source, str | PathLike) and Path(source).suffix.lower() == ".txt":
+        )
+        source = [{"question": q} if isinstance(q, str) else q for q in items]
+    return cast(Source, source)
+
+
+def read_questions(source: Source) -> list[Question]:
+    """The questions in a file, a frame, or an iterable of texts, dicts or `Question`s."""
+    if isinstance(source, str | PathLike) and Path(source).suffix.lower() == ".txt":
         raise InputError(f"{source}: give the questions as JSON Lines, or as CSV with a header")
     with tally() as note:
-        questions = [_question(row, i, note) for i, row in enumerate(read_rows(source))]
+        questions = [_question(row, i, note) for i, row in enumerate(read_rows(_records(source)))]
     if not questions:
         raise InputError("there are no questions")
     first: dict[str, Question] = {}

@@ -7,6 +7,7 @@ __all__ = ['is_harness_row', 'harness_questions', 'is_search_row', 'search_quest
 
 # %% ../../nbs/03_files/09_harnesses.ipynb #02918d51
 from collections.abc import Iterable, Iterator, Mapping
+from copy import copy
 from itertools import chain
 from typing import Any
 
@@ -84,7 +85,7 @@ def is_search_row(data: Mapping[str, Any]) -> bool:
 
 
 def _search_row(row: Row) -> Row:
-    data = dict(row.data)
+    data = copy(row.data)
     steps = data.get("scores")
     if isinstance(data.get("agg_scores"), list):
         data["scores"] = data["agg_scores"]

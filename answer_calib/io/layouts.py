@@ -218,7 +218,8 @@ def _question(rows: Sequence[tuple[Row, Layout]], position: int, note: Note) -> 
             note(first.where, "has neither a question nor a path, so left out")
             return None
         note(first.where, "every path of the question is blank")
-    question = parse_question({"id": position} | record, first.where)
+    fallback = first.label_or(position) if layout.wide else position
+    question = parse_question({"id": fallback} | record, first.where)
     choices, gold = question.choices or {}, question.gold or ""
     if choices and gold.isdigit() and gold not in {*choices, *choices.values()}:
         note(first.where, "gold is a number, but not one of the choices; give it as a letter")

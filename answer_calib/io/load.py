@@ -35,7 +35,10 @@ def _renamed(rows: Iterable[Row], columns: Columns) -> Iterator[Row]:
         for position, row in enumerate(rows):
             given = given_columns(row, columns, strict=position == 0)
             rest = {key: value for key, value in row.data.items() if key not in given}
-            yield Row(row.where, rest | question_facts(row, given, note))
+            record = rest | question_facts(row, given, note)
+            if record.get("id") is None:
+                record["id"] = row.label_or(position)
+            yield Row(row.where, record)
 
 
 def _is_pool(data: Mapping[str, Any], columns: Columns) -> bool:

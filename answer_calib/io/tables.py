@@ -7,17 +7,16 @@ __all__ = ['unique_names', 'Cells', 'csv_rows', 'record_rows', 'frame_rows', 'pa
 
 # %% ../../nbs/03_files/05_tables.ipynb #1b737d9f
 import csv
-import sys
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from decimal import Decimal
 from io import BufferedReader, BytesIO
 from itertools import chain, islice, repeat
 from typing import Any, NamedTuple
 
 from ..core.errors import InputError, require
+from ..core.records import plain_value
 from .columns import is_usual
-from .lines import MAX_LINE, MAX_NESTING, Row, check_text, tally
+from .lines import MAX_LINE, Row, check_text, tally
 
 # %% ../../nbs/03_files/05_tables.ipynb #0fbd7add
 class _Record(NamedTuple):
@@ -141,25 +140,6 @@ def csv_rows(lines: Iterator[str], name: str, wanted: Sequence[str] = ()) -> Ite
         raise InputError(f"{name}: {cause}")
 
 # %% ../../nbs/03_files/05_tables.ipynb #0e4e1df1
-def _plain(value: Any, where: str, depth: int = 0) -> Any:
-    if isinstance(value, str | int) or value is None:
-        return value
-    if depth > MAX_NESTING:
-        raise InputError(f"{where}: nested more than {MAX_NESTING} deep, the limit")
-    if isinstance(value, Mapping):
-        return {str(key): _plain(item, where, depth + 1) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_plain(item, where, depth + 1) for item in value]
-    if isinstance(value, float):
-        return None if value != value else int(value) if value.is_integer() else float(value)
-    if hasattr(value, "tolist"):
-        return _plain(value.tolist(), where, depth + 1)
-    if isinstance(value, Decimal):
-        return str(value)
-    pandas = sys.modules.get("pandas")
-    return None if pandas and (value is pandas.NA or value is pandas.NaT) else value
-
-
 def record_rows(records: Iterable[object], label: str = "record") -> Iterator[Row]:
     """Rows from mappings, such as dicts or the rows of a Hugging Face data set."""
     for number, record in enumerate(records):
@@ -167,16 +147,34 @@ def record_rows(records: Iterable[object], label: str = "record") -> Iterator[Ro
         if not isinstance(record, Mapping):
             example = '{"paths": [...]}'
             raise InputError(f"{where}: expected a dict such as {example}, not {record!r:.40}")
-        yield Row(where, _plain(record, where))
+        yield Row(where, plain_value(record, where))
 
 # %% ../../nbs/03_files/05_tables.ipynb #d029ab79
+class _Labelled(dict[str, Any]):
+    label: str | int
+
+
+def _labels(index: Any) -> list[str | int]:
+    labels = plain_value(index, "the frame's index")
+    usable = index.is_unique and all(isinstance(label, str | int) for label in labels)
+    return labels if usable and not is_usual(str(index.name or "")) else [*range(len(index))]
+
+
 def frame_rows(frame: Any) -> Iterator[Row]:
     """The rows of a pandas frame. A named index counts as a column."""
+    labels = _labels(frame.index)
     levels = [name for name in frame.index.names if name is not None and name not in frame]
     frame = frame.reset_index(levels) if levels else frame
     names = unique_names(frame.columns)
-    rows = frame.itertuples(index=False, name=None)
-    return record_rows((dict(zip(names, row, strict=True)) for row in rows), "the frame's row")
+    records = (
+        dict(zip(names, row, strict=True)) for row in frame.itertuples(index=False, name=None)
+    )
+    for label, (where, record) in zip(
+        labels, record_rows(records, "the frame's row"), strict=False
+    ):
+        data = _Labelled(record)
+        data.label = label
+        yield Row(where, data)
 
 # %% ../../nbs/03_files/05_tables.ipynb #9df4b62a
 def parquet_rows(stream: BufferedReader, name: str) -> Iterator[Row]:

@@ -124,6 +124,10 @@ class Endpoint:
             max_retries=max_retries,
         )
 
+    def close(self) -> None:
+        """Close the connections to the server."""
+        self._client.close()
+
     def select(self, waiting: Collection[Request]) -> list[Request]:
         head = list(islice(waiting, self._dialect.most_choices))
         follows = takewhile(lambda p: replace(p[0], sample=p[0].sample + 1) == p[1], pairwise(head))

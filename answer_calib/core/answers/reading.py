@@ -7,11 +7,11 @@ __all__ = ['Reason', 'Reading', 'offered_unknown', 'read_answer']
 
 # %% ../../../nbs/02_answers/05_reading.ipynb #0aa8d5dd
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import islice
-from typing import Literal
+from typing import Any, Literal
 
 from .choices import Options, by_text, by_value, named, options_of
 from .forms import LONGEST, TWO_UNITS, plain, quantity, words
@@ -35,6 +35,7 @@ from answer_calib.core.answers.values import (
     lowered,
     stated,
 )
+from ..records import parse_question, plain_value
 
 # %% ../../../nbs/02_answers/05_reading.ipynb #d089ab26
 Reason = Literal["refused", "cut off", "unreadable"]
@@ -425,16 +426,40 @@ _REMARKS = re.compile(
     r"(?:\n[\s*_(>]{0,6}(?:note|confidence(?: level| score)?)\**:(?!.*\. therefore).*+)++\Z"
 )
 _FILTERED = {"content_filter", "refusal"}
+_TEXT = str | None
+
+
+def _validated(
+    text: Any, question: Any, choices: Any, finish_reason: Any
+) -> tuple[str, str | None, dict[str, str] | None, str | None]:
+    """The arguments as a `Question` would hold them. The usual types need no validating."""
+    usual = (
+        isinstance(text, str) and isinstance(question, _TEXT) and isinstance(finish_reason, _TEXT)
+    )
+    if usual and choices is not None:
+        usual = type(choices) is dict and {*map(type, choices), *map(type, choices.values())} == {
+            str
+        }
+    if usual:
+        return text, question, choices, finish_reason
+    path = {"text": text, "finish_reason": finish_reason}
+    record = {"question": question, "choices": choices, "paths": [path]}
+    q = parse_question(plain_value(record, "read_answer"))
+    return q.paths[0].text, q.question, q.choices, q.paths[0].finish_reason
 
 
 def read_answer(
-    text: str,
+    text: str | None,
     *,
     question: str | None = None,
-    choices: Mapping[str, str] | None = None,
+    choices: Mapping[str, str] | Iterable[str] | None = None,
     finish_reason: str | None = None,
 ) -> Reading:
-    """Read the answer that a path concludes with. With `choices`, it is one of their labels."""
+    """Read the answer that a path concludes with. With `choices`, it is one of their labels.
+
+    A list of choices is lettered from A. A missing text has no answer.
+    """
+    text, question, choices, finish_reason = _validated(text, question, choices, finish_reason)
     lower, stopped = lowered(text), (finish_reason or "").lower()
     start, stop = after_thinking(lower)
     start = stop - len(lower[start:stop].lstrip())
