@@ -33,11 +33,13 @@ _HOMES = {
 }
 
 
-def __getattr__(name: str) -> object:
-    for module, names in _HOMES.items():
-        if name in names:
-            return getattr(import_module(f"answer_calib.{module}"), name)
-    raise AttributeError(f"module 'answer_calib' has no attribute {name!r}")
+if not TYPE_CHECKING:  # a type checker that saw this would accept any misspelt name
+
+    def __getattr__(name: str) -> object:
+        for module, names in _HOMES.items():
+            if name in names:
+                return getattr(import_module(f"answer_calib.{module}"), name)
+        raise AttributeError(f"module 'answer_calib' has no attribute {name!r}")
 
 
 def __dir__() -> list[str]:
