@@ -188,6 +188,7 @@ def evaluate(
     for name, method in (methods or {}).items():
         if name in taken:
             raise InputError(f"{name!r} is already a row of this table; choose another name")
-        fitted = isinstance(method, Learned) and method.weights is not None
-        comparison.methods[name] = _AsFitted(method) if fitted else method
+        if isinstance(method, Learned) and method.weights is not None:
+            method = _AsFitted(method)  # which hides `fit`
+        comparison.methods[name] = method
     return comparison.summary

@@ -28,8 +28,8 @@ from ..core.records import Question
 
 # %% ../../nbs/08_interface/03_options.ipynb #4a844572
 def protocol_named(name: str | AnswerProtocol) -> AnswerProtocol:
-    """The protocol called "standard" or "paper". Your own protocol object is passed through."""
-    if not isinstance(name, str):
+    """The protocol called "standard" or "paper". A protocol object is passed through."""
+    if not isinstance(name, str) and hasattr(name, "read"):
         return name
     if name == "standard":
         from answer_calib.core.answers.standard import StandardProtocol

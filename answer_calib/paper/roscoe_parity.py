@@ -87,5 +87,7 @@ def parity(scores: pd.DataFrame, by: Sequence[str] = ("metric",)) -> pd.DataFram
     errors = scores.assign(error=(scores["value"] - scores["released"]).abs())
     errors["missing"] = scores["value"].isna() & scores["released"].notna()
     grouped = errors.groupby(list(by), sort=False)
-    sizes = {"paths": "count", "mean_error": "mean", "median_error": "median", "max_error": "max"}
-    return grouped["error"].agg(**sizes).join(grouped["missing"].sum()).reset_index()
+    summary = grouped["error"].agg(
+        paths="count", mean_error="mean", median_error="median", max_error="max"
+    )
+    return summary.join(grouped["missing"].sum()).reset_index()
