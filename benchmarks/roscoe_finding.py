@@ -2,8 +2,8 @@
 
     python benchmarks/roscoe_finding.py
 
-Writes answer_calib/data/roscoe_scores.csv. The consistency scores use the fast preset, so they are
-made under both protocols: then a change of model cannot pass for a change of equation.
+Writes answer_calib/data/roscoe_scores.csv. Consistency and perplexity use the fast preset, so they
+are made under both protocols: then a change of model cannot pass for a change of equation.
 """
 
 import argparse
@@ -26,11 +26,11 @@ TOLERANCE = 0.005
 EQUATIONS = {"standard": Equations(), "paper": ReleaseEquations()}
 # The protocol, the preset, the metrics, and how many questions of each setting.
 PLAN = [
-    ("standard", "default", ["faithfulness", "informativeness"], 100),
-    ("standard", "fast", ["consistency_steps", "consistency_path"], 25),
-    ("paper", "fast", ["consistency_steps", "consistency_path"], 25),
-    ("standard", "fast", ["perplexity"], 25),
-    ("paper", "fast", ["perplexity"], 25),
+    ("standard", "default", ["faithfulness", "informativeness"], 300),
+    ("standard", "fast", ["perplexity"], 150),
+    ("standard", "fast", ["consistency_steps", "consistency_path"], 60),
+    ("paper", "fast", ["perplexity"], 150),
+    ("paper", "fast", ["consistency_steps", "consistency_path"], 60),
 ]
 REPORT = """\
 # ROSCOE: the sample behind the fourth finding

@@ -74,7 +74,7 @@ def language_loop(name):
 # For each model: its metrics, its plain loop, the questions of each prompt, and the target ratio.
 JOBS = {
     "embedding": (["faithfulness", "informativeness"], embedding_loop, 50, 2),
-    "nli": (["consistency_steps", "consistency_path"], nli_loop, 3, 2.5),
+    "nli": (["consistency_steps", "consistency_path"], nli_loop, 8, 2.5),
     "language": (["perplexity"], language_loop, 5, 1),
 }
 

@@ -9,7 +9,6 @@ import pytest
 
 from answer_calib.cli.main import main
 from answer_calib.paper.release import SETTINGS
-from answer_calib.paper.roscoe_finding import own_scores
 from answer_calib.paper.sample import SAMPLE_BACKBONE
 
 COMMITTED = Path(__file__).parents[1] / "reports"
@@ -148,8 +147,7 @@ def test_the_verdicts_follow_from_the_intervals(read):
     assert ((claims.low <= 0) & (claims.high >= 0))[claims.verdict == "not shown"].all()
     verdicts = read("audit/findings").set_index(["finding", "protocol"]).verdict
     assert len(verdicts) == 4 * 2
-    unmeasured = list(verdicts.index[verdicts == "Not measured"])
-    assert unmeasured == ([(4, "standard")] if own_scores().empty else [])
+    assert verdicts[4].str.contains("of 20 claims").all()
 
 
 def made_files(folder):

@@ -1,6 +1,7 @@
 """Our scores against the authors', and the figures that we commit."""
 
 from itertools import product
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -8,17 +9,20 @@ import pytest
 from answer_calib.core.errors import InputError
 from answer_calib.paper import roscoe_finding
 from answer_calib.paper.release import DEGRADED, METHODS, SETTINGS, Release
+from answer_calib.paper.roscoe import ReleaseEquations
 from answer_calib.paper.roscoe_finding import changes, fourth_finding
 from answer_calib.paper.roscoe_parity import (
     KEY_COLUMNS,
     parity,
     rescore,
     sample_paths,
+    score_sample,
 )
 from answer_calib.paper.scores import released_scores
 from answer_calib.roscoe.cache import Cache
 from answer_calib.roscoe.engine import Engine
 from answer_calib.roscoe.models import PRESETS
+from answer_calib.roscoe.scorer import ROSCOE_METRICS, Equations
 
 
 @pytest.fixture
@@ -68,3 +72,26 @@ def test_the_released_scores_are_judged_on_our_sample_too(release_dir, monkeypat
     assert sorted(sample["models"]) == ["fast", "fast", "released", "released"]
     assert sample["questions"].eq(2).all()
     assert finding.query("sample == 'all' and task == 'commonsense'")["questions"].eq(2442).all()
+
+
+def test_the_committed_parity_meets_its_targets_on_a_large_enough_sample():
+    rows = pd.read_csv(Path(__file__).parents[1] / "reports" / "roscoe" / "parity.csv")
+    overall, settings = rows.query("dataset == 'all'"), rows.query("dataset != 'all'")
+    assert sorted(overall["metric"]) == sorted(ROSCOE_METRICS)
+    assert (overall["mean_error"] <= 0.003).all() and (overall["median_error"] <= 0.0001).all()
+    assert overall["missing"].eq(0).all()
+    assert settings.groupby("metric").size().eq(len(SETTINGS)).all()
+    fewest = settings.groupby("metric")["paths"].min()[list(ROSCOE_METRICS)]
+    assert (fewest >= [100, 100, 5, 5, 20]).all()
+
+
+@pytest.mark.parametrize(
+    ("scoring", "equations"), [("standard", Equations()), ("paper", ReleaseEquations())]
+)
+def test_the_stored_scores_are_what_the_code_gives(release_dir, engine, scoring, equations):
+    sample = sample_paths(Release(release_dir), [("gsm8k", "few_shot"), ("svamp", "few_shot")], 1)
+    stored = roscoe_finding.own_scores().query("scoring == @scoring")
+    fresh = score_sample(sample, equations, engine, stored["metric"].unique().tolist(), 0.005)
+    both = fresh.merge(stored, how="left", on=[*KEY_COLUMNS, "metric"])
+    assert len(both) >= 2 * 3 * 3
+    assert both["value_x"].tolist() == pytest.approx(both["value_y"].tolist(), abs=1e-4)

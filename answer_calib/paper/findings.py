@@ -12,7 +12,7 @@ from math import nan
 import pandas as pd
 
 from .averages import Estimate, average, side_by_side
-from .exhibit import Exhibit, intervals, spread
+from .exhibit import Exhibit, intervals, label, spread
 from .figures import sweep_rows
 from .published import published_table2
 from .release import DEGRADED, SETTINGS
@@ -75,14 +75,15 @@ def claim_rows(tables: Tables) -> pd.DataFrame:
     rows: list[tuple[object, ...]] = []
     for protocol in PROTOCOLS:
         sweeps = sweep_rows(tables, protocol).groupby(["dataset", "prompt"])
-        peaks = sum(peaks_between(sweep) for _, sweep in sweeps)
+        others = [label(*map(str, key)) for key, sweep in sweeps if not peaks_between(sweep)]
+        peaks = len(sweeps) - len(others)
         claim = "the exact curve peaks between the thresholds, and only there, in most settings"
         verdict = "holds" if peaks > len(sweeps) / 2 else "not shown"
-        rows.append((2, claim, protocol, verdict, nan, nan, nan, peaks))
+        rows.append((2, claim, protocol, verdict, nan, nan, nan, peaks, "; ".join(others)))
         right = [right_answers(tables, protocol, settings) for settings in (SETTINGS, DEGRADED)]
-        rows += [(n, text, protocol, e.verdict, *e, nan) for n, text, e in _claims(*right)]
+        rows += [(n, text, protocol, e.verdict, *e, nan, None) for n, text, e in _claims(*right)]
     names = ["finding", "claim", "protocol", "verdict", "difference", "low", "high", "settings"]
-    frame = pd.DataFrame(rows, columns=names).astype({"settings": "Int64"})
+    frame = pd.DataFrame(rows, columns=[*names, "exceptions"]).astype({"settings": "Int64"})
     return frame.sort_values("finding", kind="stable", ignore_index=True)
 
 
@@ -93,6 +94,7 @@ def claims_exhibit(rows: pd.DataFrame) -> Exhibit:
         f"{'' if pd.isna(count) else f'{count:.0f} of {len(SETTINGS)}'}{gap}: {verdict}"
         for gap, count, verdict in found
     ]
+    exceptions = rows["exceptions"].dropna().iloc[0]
     gains = ", ".join(f"{gain:.2f} for {name}" for name, gain in published_gains().items())
     caption = (
         "Differences in points of accuracy under each protocol, averaged over the ten settings "
@@ -100,7 +102,10 @@ def claims_exhibit(rows: pd.DataFrame) -> Exhibit:
         "that are not corrected for the number of claims. Each region of α is taken at its "
         "midpoint. The zero-shot claim is also tested without MathQA, whose released zero-shot "
         "paths are mostly copies of each other and leave calibration nothing to choose "
-        "from.\n\nThe first finding adds that stronger backbones gain less. That cannot be "
+        "from.\n\nThe exact curve tries every α, and the paper only a few, so their exceptions "
+        "differ. The paper names few-shot SVAMP and zero-shot MathQA (§4.3); under its protocol "
+        f"the curve's are {exceptions}.\n\n"
+        "The first finding adds that stronger backbones gain less. That cannot be "
         "rerun, and has no verdict here. The published mean gains from self-consistency are "
         f"{gains}."
     )
@@ -116,44 +121,38 @@ def roscoe_rows(tables: Tables) -> pd.DataFrame:
 
 
 def _roscoe_claims(changes: pd.DataFrame) -> pd.DataFrame:
-    """The rows of `fourth_finding` that decide a claim, in the terms of `claim_rows`."""
-    released = (changes["models"] == "released") & (changes["sample"] == "all")
-    rows = changes[
-        (released | (changes["scoring"] == "standard")) & (changes["claimed"] != "nothing")
-    ]
-    verdict = rows["verdict"].replace({"supported": "holds", "unresolved": "not shown"})
+    """The rows of `fourth_finding`, in the terms of `claim_rows`.
+
+    The protocol "paper, like for like" has the same questions and models as "standard".
+    """
+    by_fast = changes.loc[changes["models"] == "fast", "metric"]
+    released, sampled = changes["models"] == "released", changes["sample"] == "sample"
+    rows = changes[~(released & sampled & changes["metric"].isin(by_fast))]
+    control = (rows["scoring"] == "paper") & (rows["sample"] == "sample")
+    protocol = rows["scoring"].mask(control, "paper, like for like")
     claim = rows["metric"] + " goes " + rows["claimed"] + " on " + rows["task"]
-    return rows.assign(finding=4, claim=claim, protocol=rows["scoring"], verdict=verdict)
-
-
-_NOT_MEASURED = (
-    "The ROSCOE equations as printed (`standard`) have not been measured on these paths; "
-    "`python benchmarks/roscoe_finding.py` measures them."
-)
-
-
-def _measured(changes: pd.DataFrame) -> bool:
-    return bool(changes["scoring"].eq("standard").any())
+    return rows.assign(finding=4, claim=claim, protocol=protocol)
 
 
 def roscoe_exhibit(changes: pd.DataFrame) -> Exhibit:
     """The evidence on finding 4, from `fourth_finding`."""
     rows = _roscoe_claims(changes).sort_values("protocol", kind="stable")
     cells = [f"{a}: {b}" for a, b in zip(intervals(rows, "change"), rows["verdict"], strict=True)]
+    tally = rows.groupby("protocol")["verdict"].agg(verdict_of)
     caption = (
         "The change from plain CoT in the scores of the paths that the authors chose, in points, "
-        "with paired 95% intervals. `paper` is from all their released scores. "
+        "with paired 95% intervals. Higher is better for every score: `perplexity` is 1/PPL.\n\n"
+        f"- `paper` is from all their released scores. {tally['paper']}.\n"
+        "- `standard` follows Eq 8-12 as printed, on a seeded sample. Its consistency and "
+        f"perplexity come from the smaller models of the `fast` preset. {tally['standard']}.\n"
+        "- `paper, like for like` is the paper's protocol on that sample with those models, so "
+        "only its gap from `standard` is due to the equations. "
+        f"{tally['paper, like for like']}.\n\n"
+        "The CSV gives each sample's size. Where the sample's interval is wider than the effect "
+        "under `paper`, it is too small to test the claim."
     )
-    standard = (
-        "`standard` follows Eq 8-12 as printed, on a seeded sample, so its intervals are wider; "
-        "its consistency and perplexity come from the smaller models of the `fast` preset. The CSV "
-        "gives each sample's size."
-    )
-    caption += standard if _measured(changes) else _NOT_MEASURED
-    view, figure = (
-        spread(rows, ["claim", "method"], "protocol", cells),
-        plot_fourth_finding(changes),
-    )
+    view = spread(rows, ["claim", "method"], "protocol", cells)
+    figure = plot_fourth_finding(changes)
     return Exhibit("audit/roscoe", "Finding 4: the ROSCOE scores", caption, changes, view, figure)
 
 # %% ../../nbs/07_paper/21_findings.ipynb #72e697e7
@@ -167,20 +166,15 @@ def verdict_of(claims: pd.Series) -> str:
 
 def verdicts_exhibit(claims: pd.DataFrame, changes: pd.DataFrame) -> Exhibit:
     """One line for each finding, from `claim_rows` and `fourth_finding`."""
-    every = pd.concat([claims, _roscoe_claims(changes)])
+    every = pd.concat([claims, _roscoe_claims(changes)]).query("protocol in @PROTOCOLS")
     rows = every.groupby(["finding", "protocol"])["verdict"].agg(verdict_of).reset_index()
-    fourth = (
-        "For the fourth finding, `standard` means the ROSCOE equations as printed, on a sample."
-    )
-    if not _measured(changes):
-        gap = pd.DataFrame([{"finding": 4, "protocol": "standard", "verdict": "Not measured"}])
-        rows, fourth = pd.concat([rows, gap], ignore_index=True), _NOT_MEASURED
     rows.insert(1, "statement", rows["finding"].map(FINDINGS))
     view = spread(rows, ["finding", "statement"], "protocol", rows["verdict"].tolist())
     caption = (
         "The paper's four findings (§1), under its own protocol and under the standard one. Each "
         "is split into the claims in the next two tables. A claim holds if its 95% interval is "
         "on the paper's side of zero, and is reversed if it is on the other. One that is not "
-        f"shown may still be true. {fourth}"
+        "shown may still be true. For the fourth finding, `standard` means the ROSCOE equations as "
+        "printed, on a sample and partly with smaller models, so it can show less."
     )
     return Exhibit("audit/findings", "Which findings hold", caption, rows, view)

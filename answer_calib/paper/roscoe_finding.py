@@ -12,8 +12,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from ..analysis.theme import palette
-from ..core.errors import InputError
-from .averages import average
+from .averages import Estimate, average
 from .roscoe_parity import KEY_COLUMNS
 from ..roscoe.scorer import ROSCOE_METRICS
 
@@ -25,20 +24,19 @@ def own_scores() -> pd.DataFrame:
     return wide.melt(["scoring", "models", *KEY_COLUMNS], var_name="metric").dropna()
 
 # %% ../../nbs/07_paper/20_roscoe_finding.ipynb #f7157366
-def mean_change(differences: pd.DataFrame) -> dict[str, float]:
+def mean_change(differences: pd.DataFrame) -> Estimate:
     """The mean of the settings' mean `difference`, in points, with its 95% interval."""
     indexed = differences.rename(columns={"id": "group"}).set_index(["dataset", "prompt", "group"])
-    change, low, high = average(indexed["difference"])
-    return {"questions": len(differences), "change": change, "low": low, "high": high}
+    return average(indexed["difference"])
 
 # %% ../../nbs/07_paper/20_roscoe_finding.ipynb #16762b25
-def _judge(task: str, metric: str, low: float, high: float) -> dict[str, str]:
-    if metric.startswith("consistency") and task == "commonsense":
-        return {"claimed": "nothing", "verdict": "no claim"}
-    claimed = "up" if metric.startswith("consistency") else "down"
-    seen = "up" if low > 0 else "down" if high < 0 else None
-    verdict = "unresolved" if seen is None else "supported" if seen == claimed else "reversed"
-    return {"claimed": claimed, "verdict": verdict}
+def _judge(task: str, metric: str, change: Estimate) -> dict[str, str]:
+    if metric.startswith("consistency") and task == "arithmetic":
+        return {"claimed": "up", "verdict": change.verdict}
+    return {
+        "claimed": "down",
+        "verdict": Estimate(-change.value, -change.high, -change.low).verdict,
+    }
 
 
 def changes(scores: pd.DataFrame) -> pd.DataFrame:
@@ -53,18 +51,18 @@ def changes(scores: pd.DataFrame) -> pd.DataFrame:
     rows = []
     for key, group in gaps.groupby(by):
         found = mean_change(group)
-        verdict = _judge(str(key[0]), str(key[1]), found["low"], found["high"])
-        rows.append({**dict(zip(by, key, strict=True)), **found, **verdict})
+        row = dict(
+            zip(
+                [*by, "questions", "change", "low", "high"], [*key, len(group), *found], strict=True
+            )
+        )
+        rows.append(row | _judge(str(key[0]), str(key[1]), found))
     return pd.DataFrame(rows)
 
 # %% ../../nbs/07_paper/20_roscoe_finding.ipynb #d713c2b8
-def fourth_finding(released: pd.DataFrame | None = None) -> pd.DataFrame:
+def fourth_finding(released: pd.DataFrame) -> pd.DataFrame:
     """`changes` for our sample, and for `released`: a row a path, and a column a metric."""
     ours = own_scores().assign(sample="sample")
-    if released is None:
-        if ours.empty:
-            raise InputError("No scores of ours are stored; run benchmarks/roscoe_finding.py")
-        return changes(ours)
     theirs = released.melt(KEY_COLUMNS, list(ROSCOE_METRICS), var_name="metric")
     theirs = theirs.assign(scoring="paper", models="released", sample="all")
     sampled = theirs.merge(ours[[*KEY_COLUMNS, "metric"]].drop_duplicates()).assign(sample="sample")
@@ -90,6 +88,7 @@ def plot_fourth_finding(frame: pd.DataFrame) -> Figure:
         ax.axvline(0, color="0.3", linewidth=0.8)
         fast = " (ours: fast)" if "fast" in set(rows["models"]) else ""
         ax.set_title(f"{metric}\n{task}{fast}\nclaimed: {rows['claimed'].iloc[0]}", fontsize=10)
+        ax.locator_params(axis="x", nbins=4)
         ax.set_yticks(range(len(order)), order)
         ax.set_ylim(len(order) - 0.5, -0.5)
     figure.legend(*panels[0, 0].get_legend_handles_labels(), loc="outside upper center", ncols=2)
