@@ -144,8 +144,6 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                                     'answer_calib/commands/calibrate.py'),
                                                  'answer_calib.commands.calibrate._decided': ( '08_interface/calibrate.html#_decided',
                                                                                                'answer_calib/commands/calibrate.py'),
-                                                 'answer_calib.commands.calibrate._frame_paths': ( '08_interface/calibrate.html#_frame_paths',
-                                                                                                   'answer_calib/commands/calibrate.py'),
                                                  'answer_calib.commands.calibrate._needs_more_checks': ( '08_interface/calibrate.html#_needs_more_checks',
                                                                                                          'answer_calib/commands/calibrate.py'),
                                                  'answer_calib.commands.calibrate._paths': ( '08_interface/calibrate.html#_paths',

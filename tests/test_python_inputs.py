@@ -34,9 +34,6 @@ P = ["The answer is 18.", "So 18.", "The answer is 26."]
         pd.Series(P, index=[7, 5, 6]),
         pd.Series(P, index=["gpt", "llama", "qwen"]),
         pd.Series(P, index=["CoT_0", "CoT_1", "CoT_2"]),
-        pd.DataFrame({"text": P}),
-        pd.DataFrame({"question": "How many?", "text": P, "score": np.nan}),
-        pd.DataFrame({"answer": [18, 18, 26]}),
         pd.Series({"question": "How many?", "gold": "26", "paths": np.array(P)}),
         {"paths": pd.Series(P), "single_paths": np.nan},
         [{"answer": np.int64(18)}, {"answer": np.float32(18)}, {"answer": 26}],
@@ -52,8 +49,7 @@ def test_paths_in_any_ordered_container(paths):
     ("paths", "message"),
     [
         (pd.DataFrame({"paths": [P]}), "calibrate_file"),
-        (pd.DataFrame({"response": P, "answer": 26}), "calibrate_file"),
-        (pd.DataFrame({"question": ["a", "a", "b"], "text": P}), "several questions"),
+        (pd.DataFrame({"text": P, "answer": 26}), "calibrate_file"),
         (pd.Series({"question": "9 x 2?", "gold": "26", "a": P[0]}), "no 'paths' among"),
         (pd.Series({"Correct Answer": "26", "CoT_0": P[0]}), "no 'paths' among"),
         (b"18", "list of paths"),
@@ -77,14 +73,14 @@ def test_a_missing_path_abstains(missing):
     assert loaded.D == decision.D
 
 
-def test_a_frame_its_records_and_the_long_table_agree():
+def test_a_frames_records_and_the_long_table_agree():
     frame = pd.DataFrame({"text": P, "verified": [0, None, 3], "checks": 3})
     (loaded,) = calibrate_file(frame.assign(id=1))
     assert loaded.m == (0, None, 3)
-    assert calibrate(frame).D == calibrate(frame.to_dict("records")).D == loaded.D
+    assert calibrate(frame.to_dict("records")).D == loaded.D
 
 
-@pytest.mark.parametrize("kind", [list, tuple, np.array, pd.Series])
+@pytest.mark.parametrize("kind", [list, tuple, np.array, pd.Series, iter])
 def test_choices_in_any_container(kind):
     choices = kind(["red", "blue"])
     assert calibrate(["It is blue."], choices=choices, question=np.nan).answer == "B"

@@ -217,6 +217,8 @@ def test_listed_options_are_not_part_of_the_source(options):
 def test_the_parts_of_a_question_stay_in_the_source():
     question = Question(question="x is 2.\n(A) Find 2x.\n(B) Find 3x.", paths=[])
     assert len(Equations().chain(question, "So 4.").source) == 3
+    question = Question(question="Two plans.\nOptions: a big one or not.\nWhich?", paths=[])
+    assert len(Equations().chain(question, "So 4.").source) == 3
 
 
 def test_a_splitter_must_return_a_list():

@@ -25,11 +25,9 @@ from ..core.decision import Calibrator, Decision
 from ..core.errors import InputError
 from ..core.lazy import unchecked, worth_checking
 from ..core.records import Question, ReasoningPath, parse_question, plain_value
-from ..io.columns import Columns, find_column, is_record, listing
-from ..io.lines import Row
+from ..io.columns import Columns, is_record, listing
 from ..io.load import load
 from ..io.sources import Source
-from ..io.tables import frame_rows
 
 if TYPE_CHECKING:
     from answer_calib.core.learned import Learned
@@ -57,21 +55,12 @@ def _calibrator(
     return CALIBRATORS[method]
 
 # %% ../../nbs/08_interface/10_calibrate.ipynb #3934d15d
-def _frame_paths(frame: Any) -> list[dict[str, Any]]:
-    rows, names = list(frame_rows(frame)), Row("the frame", dict.fromkeys(map(str, frame.columns)))
-    if "text" not in names.data and ("answer" not in names.data or find_column(names, "text")):
-        raise InputError(
-            f"calibrate needs a frame's paths under 'text' (or only 'answer'), and the columns are "
-            f"{listing(names.data)}; for a table of questions, use calibrate_file"
-        )
-    if len({str(row.data.get("question")) for row in rows}) > 1:
-        raise InputError("the frame holds several questions; use calibrate_file")
-    return [row.data for row in rows]
-
-
 def _paths(paths: Any) -> list[Any]:
     if hasattr(paths, "itertuples"):
-        return _frame_paths(paths)
+        raise InputError(
+            "calibrate takes one question's paths, such as a frame's column; for the whole "
+            "frame, use calibrate_file"
+        )
     if isinstance(paths, str | bytes | os.PathLike):
         raise InputError("calibrate takes a list of paths; for a file, use calibrate_file")
     if isinstance(paths, Set | Mapping) or not isinstance(paths, Iterable):
@@ -102,8 +91,8 @@ def calibrate(
 ) -> Decision:
     """Choose one answer from a question's reasoning paths.
 
-    `paths` holds strings or path records, or is a frame of such records, or a whole question as in
-    a pool file. A path that is None abstains.
+    `paths` holds strings or path records, or is a whole question as in a pool file. A path that is
+    None abstains.
 
     `method` is "first", "self-consistency", "self-verification", "unified", "weighted-vote", the
     result of `fit`, or any object with `decide`. The default is "unified" if any path has a

@@ -177,6 +177,7 @@ def evaluate(
 ) -> pd.DataFrame:
     """Score every built-in method, and your own `methods`, out of fold on a pool with gold.
 
+    A result of `fit` or `load_calibrator` is scored as it stands, so the pool must be new to it.
     `source`, `columns`, `batch_input` and `gold` are as for `load`.
     """
     comparison = Comparison(source, protocol, columns=columns, batch_input=batch_input, gold=gold)

@@ -35,7 +35,8 @@ def needed_files() -> list[str]:
 def data_exhibit(release: Release) -> Exhibit:
     """The checksum of every file that was read, and whether it is the pinned one."""
     files = {name: release.file(name) for name in needed_files()}
-    files[f"answer_calib/data/{SAMPLE_FILE.name}"] = SAMPLE_FILE
+    shipped = [SAMPLE_FILE, *sorted(SAMPLE_FILE.parent.glob("*.csv"))]
+    files |= {f"answer_calib/data/{file.name}": file for file in shipped}
     digests = [hashlib.sha256(file.read_bytes()).hexdigest() for file in files.values()]
     rows = pd.DataFrame({"file": list(files), "sha256": digests})
     pinned = rows["file"].map(checksums())

@@ -7,7 +7,7 @@ __all__ = ['MAX_PATHS', 'MAX_NESTING', 'ReasoningPath', 'Question', 'parse_quest
 
 # %% ../../nbs/01_method/02_records.ipynb #34bdf477
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, ValuesView
 from decimal import Decimal
 from math import isfinite
 from string import ascii_uppercase
@@ -96,6 +96,8 @@ class Question(BaseModel):
     @field_validator("choices", mode="before")
     @classmethod
     def _letter_a_list(cls, value: object) -> object:
+        if isinstance(value, Iterator | ValuesView):
+            value = list(value)
         if isinstance(value, list | tuple) and len(value) <= len(ascii_uppercase):
             return dict(zip(ascii_uppercase, value, strict=False))
         return value

@@ -24,7 +24,7 @@ FINDINGS = {
     1: "Calibration improves accuracy, and more so zero-shot",
     2: "The best α usually lies between the two thresholds",
     3: "Voting gains more accuracy, and verification copes better with poor prompts",
-    4: "Calibration improves consistency on arithmetic, and worsens the other three scores",
+    4: "Calibration improves consistency on arithmetic, and otherwise worsens the ROSCOE scores",
 }
 PROTOCOLS = ("paper", "standard")
 
@@ -149,7 +149,7 @@ def roscoe_exhibit(changes: pd.DataFrame) -> Exhibit:
         "only its gap from `standard` is due to the equations. "
         f"{tally['paper, like for like']}.\n\n"
         "The CSV gives each sample's size. Where the sample's interval is wider than the effect "
-        "under `paper`, it is too small to test the claim."
+        "under `paper`, the sample is too small to test the claim."
     )
     view = spread(rows, ["claim", "method"], "protocol", cells)
     figure = plot_fourth_finding(changes)

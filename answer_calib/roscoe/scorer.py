@@ -25,7 +25,7 @@ from .passes import Item
 from .steps import Chain, Splitter, chain_of, split_steps
 
 # %% ../../nbs/05_roscoe/05_scorer.ipynb #1dcacf5f
-_HEADING = re.compile(r"\n(?:answer )?(?:choices|options) ?:", re.IGNORECASE)
+_HEADING = re.compile(r"\n(?:answer )?(?:choices|options) ?:\W{1,9}a(?: ?\)|[.:])", re.IGNORECASE)
 _FIRST_OPTION = re.compile(r"(?i:\b(?:answer )?(?:choices|options) ?:)?\s\(?[Aa](?: ?\)|[.:])\s")
 
 
