@@ -82,9 +82,9 @@ def test_a_frames_records_and_the_long_table_agree():
 
 @pytest.mark.parametrize("kind", [list, tuple, np.array, pd.Series, iter])
 def test_choices_in_any_container(kind):
-    choices = kind(["red", "blue"])
-    assert calibrate(["It is blue."], choices=choices, question=np.nan).answer == "B"
-    assert read_answer("It is blue.", choices=choices, question=np.nan).answer == "B"
+    choices = ["red", "blue"]
+    assert calibrate(["It is blue."], choices=kind(choices), question=np.nan).answer == "B"
+    assert read_answer("It is blue.", choices=kind(choices), question=np.nan).answer == "B"
 
 
 def test_read_answer_takes_what_calibrate_takes():
