@@ -86,8 +86,11 @@ def parity(scores: pd.DataFrame, by: Sequence[str] = ("metric",)) -> pd.DataFram
     """The absolute errors of `rescore`'s result, and how many scores only the release has."""
     errors = scores.assign(error=(scores["value"] - scores["released"]).abs())
     errors["missing"] = scores["value"].isna() & scores["released"].notna()
-    grouped = errors.groupby(list(by), sort=False)
-    summary = grouped["error"].agg(
-        paths="count", mean_error="mean", median_error="median", max_error="max"
+    summary = errors.groupby(list(by), sort=False).agg(
+        paths=("error", "count"),
+        mean_error=("error", "mean"),
+        median_error=("error", "median"),
+        max_error=("error", "max"),
+        missing=("missing", "sum"),
     )
-    return summary.join(grouped["missing"].sum()).reset_index()
+    return summary.reset_index()
