@@ -68,3 +68,9 @@ def test_the_map_of_the_paper_names_real_functions_and_reports():
     assert functions
     assert all(callable(pkgutil.resolve_name(f"answer_calib.{name}")) for name in functions)
     assert [name for name in reports if not (ROOT / "reports" / name).exists()] == []
+
+
+def test_a_title_cell_holds_nothing_that_the_site_would_drop():
+    for notebook in [ROOT / "nbs" / "index.ipynb", *ROOT.glob("nbs/0*/*.ipynb")]:
+        title = json.loads(notebook.read_text(encoding="utf-8"))["cells"][0]["source"]
+        assert re.fullmatch(r"# .*\n\n> .*", "".join(title)), notebook
