@@ -17,11 +17,11 @@ import pandas as pd
 
 from answer_calib import Question
 from answer_calib.analysis.budget import budget_table
-from answer_calib.analysis.plots import plot_budget
-from answer_calib.analysis.theme import use_theme
 from answer_calib.core.answers.standard import StandardProtocol
 from answer_calib.core.ballot import Graded, grade
 from answer_calib.io.files import write_csv, write_text
+from answer_calib.report.plots import plot_budget
+from answer_calib.report.theme import use_theme
 
 PATHS = 80
 PAGE = """# Stopping rules on recent reasoning models

@@ -9,11 +9,11 @@ import pandas as pd
 import pytest
 
 from answer_calib import InputError, Question, calibrate, evaluate, fit, write_pool
+from answer_calib.analysis.comparison import Comparison
 from answer_calib.analysis.simulation import simulate_pool
-from answer_calib.commands.comparison import Comparison
 from answer_calib.commands.notebooks import execute
-from answer_calib.commands.report import AccuracyReport
 from answer_calib.core.calibrators import First
+from answer_calib.report.comparison import AccuracyReport
 
 SCRIPT, FORMULA = "<script>alert(1)</script>", '=HYPERLINK("x") $\\frac{$'
 

@@ -63,7 +63,7 @@ def test_links_in_the_manual_lead_somewhere():
 
 
 def test_the_map_of_the_paper_names_real_functions_and_reports():
-    text = (ROOT / "nbs" / "09_guides" / "05_paper_map.ipynb").read_text(encoding="utf-8")
+    text = (ROOT / "nbs" / "guides" / "05_paper_map.ipynb").read_text(encoding="utf-8")
     functions, reports = re.findall(r"`(\w+\.\w+\.\w+)`", text), re.findall(r"`(\w+/[\w.]+)`", text)
     assert functions
     assert all(callable(pkgutil.resolve_name(f"answer_calib.{name}")) for name in functions)
@@ -71,6 +71,6 @@ def test_the_map_of_the_paper_names_real_functions_and_reports():
 
 
 def test_a_title_cell_holds_nothing_that_the_site_would_drop():
-    for notebook in [ROOT / "nbs" / "index.ipynb", *ROOT.glob("nbs/0*/*.ipynb")]:
+    for notebook in [ROOT / "nbs" / "index.ipynb", ROOT / "nbs" / "api.ipynb", *ROOT.glob("nbs/[0-9g]*/*.ipynb")]:
         title = json.loads(notebook.read_text(encoding="utf-8"))["cells"][0]["source"]
         assert re.fullmatch(r"# .*\n\n> .*", "".join(title)), notebook

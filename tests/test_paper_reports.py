@@ -12,8 +12,6 @@ import pytest
 from answer_calib.analysis.simulation import simulate_pool
 from answer_calib.commands import reproduce as command
 from answer_calib.commands.notebooks import execute, report_notebook
-from answer_calib.commands.overview import Overview
-from answer_calib.commands.provenance import models_exhibit, needed_files
 from answer_calib.core.answers.standard import StandardProtocol
 from answer_calib.core.errors import InputError
 from answer_calib.core.records import Question
@@ -24,8 +22,10 @@ from answer_calib.paper.download import portable
 from answer_calib.paper.experiment import Experiment
 from answer_calib.paper.figures import sweep_rows
 from answer_calib.paper.findings import peaks_between
+from answer_calib.paper.overview import Overview
 from answer_calib.paper.prompts import prompt_table
 from answer_calib.paper.protocol import PaperProtocol
+from answer_calib.paper.provenance import models_exhibit, needed_files
 from answer_calib.paper.release import BACKBONE, METHODS, Release
 from answer_calib.paper.scores import COLUMNS
 from answer_calib.paper.setting import RUNS, Setting, gather_tables, measure

@@ -51,9 +51,17 @@ class Ballot:
     def of(cls, q: Question, answers: Sequence[str | None], *, blanks_vote: bool = False) -> Self:
         """The ballot for a question whose paths give `answers`."""
         cut = q.cut_short_by not in (None, "vote")
-        early = cut and q.cut_short_by != "lazy"
-        about = (q.question, q.choices, blanks_vote, cut, q.where, q.id, early)
-        return cls(q.paths, tuple(answers), *about)
+        return cls(
+            paths=q.paths,
+            answers=tuple(answers),
+            question=q.question,
+            choices=q.choices,
+            blanks_vote=blanks_vote,
+            cut_short=cut,
+            where=q.where,
+            id=q.id,
+            stopped_early=cut and q.cut_short_by != "lazy",
+        )
 
     @cached_property
     def voters(self) -> list[int]:
