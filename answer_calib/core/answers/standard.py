@@ -9,7 +9,9 @@ __all__ = ['same_answer', 'StandardProtocol']
 import re
 from collections import Counter
 from collections.abc import Iterable
+from dataclasses import dataclass
 from math import isclose
+from typing import Literal
 
 from .arithmetic import probe
 from .choices import Options, by_value, named, options_of
@@ -149,8 +151,11 @@ def _without_chatter(answers: list[str | None], q: Question) -> list[str | None]
     ]
 
 # %% ../../../nbs/02_answers/06_standard.ipynb #c8aec4a5
+@dataclass(frozen=True)
 class StandardProtocol:
     """Reads the answer that each path concludes with. A path with none abstains."""
+
+    expect: Literal["number", "math", "choice"] | None = None  # None decides for each question
 
     def read(self, question: Question) -> Ballot:
         """Read every path's answer, without looking at gold."""
