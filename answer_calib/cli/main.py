@@ -9,15 +9,15 @@ __all__ = ['main']
 import logging
 import os
 import sys
-from argparse import ArgumentParser, Namespace
+from argparse import ArgumentParser
 from collections.abc import Sequence
-from pathlib import Path
 from typing import NoReturn
 
 import answer_calib
 from . import flags
 from .run import run_flags
 from ..core.errors import InputError, command_line
+from ..io.files import protect_inputs
 
 # %% ../../nbs/10_cli/01_command_line.ipynb #a84b0b17
 _COMMANDS = {
@@ -50,12 +50,7 @@ def _parser(chosen: Sequence[str] = ()) -> ArgumentParser:
     return parser
 
 # %% ../../nbs/10_cli/01_command_line.ipynb #61dff726
-def _protect_inputs(args: Namespace) -> None:
-    if getattr(args, "out", None) and Path(args.out).is_file():
-        for name in ("file", "gold", "batch_input", "calibrator"):
-            given = getattr(args, name, None)
-            if given and Path(given).exists() and Path(given).samefile(args.out):
-                raise InputError(f"{args.out}: --out would overwrite this command's own input")
+_INPUTS = ("file", "gold", "batch_input", "calibrator")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -68,7 +63,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     logger.setLevel(logging.INFO)
     try:
         with command_line():
-            _protect_inputs(args)
+            given = vars(args)
+            protect_inputs(map(given.get, _INPUTS), [given.get("out")])
             args.main(args)
         sys.stdout.flush()
     except BrokenPipeError:
