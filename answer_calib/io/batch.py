@@ -15,8 +15,8 @@ from typing import Any
 from ..core.errors import InputError
 from ..core.records import Question, ReasoningPath, parse_question
 from .files import FilePath
-from .layouts import Note, content_text, last_user_message, match_key
-from .lines import Row, read_json_lines, tally
+from .layouts import content_text, last_user_message, match_key
+from .lines import Findings, Note, Row, read_json_lines
 from .pool import check_path_count
 
 # %% ../../nbs/03_files/08_batch.ipynb #d3b1d2a6
@@ -179,25 +179,28 @@ def _found(request: Row | None, results: Sequence[BatchResult], note: Note) -> l
     return paths
 
 # %% ../../nbs/03_files/08_batch.ipynb #f024eede
-def batch_questions(rows: Iterable[Row]) -> Iterator[Question]:
+def batch_questions(rows: Iterable[Row], findings: Findings) -> Iterator[Question]:
     """The questions in the rows of a batch's input and output, which may come in any order."""
-    with tally() as note:
-        requests, results = _sort(rows, note)
-        _check_join(requests, results)
-        groups: dict[str, list[str]] = {}
-        for custom_id in requests or results:
-            key = _prompt_key(requests[custom_id]) if requests else custom_id
-            groups.setdefault(key, []).append(custom_id)
-        for name, ids in zip(_names(list(groups.values())), groups.values(), strict=True):
-            paths = [p for i in ids for p in _found(requests.get(i), results.get(i, []), note)]
-            record: dict[str, Any] = {"id": name, "paths": paths, "custom_ids": ids}
-            if request := requests.get(ids[0]):
-                prompt = _prompt(request)
-                record["question"] = last_user_message(
-                    prompt if isinstance(prompt, list) else [prompt]
-                )
-            where = request.where if request else results[ids[0]][0].where
-            if not request:
-                note(where, "without --batch-input, each result is taken as a question of its own")
-            check_path_count(len(paths), where)
-            yield parse_question(record, where)
+    note = findings.note
+    requests, results = _sort(rows, note)
+    _check_join(requests, results)
+    findings.layout = "the output of an OpenAI batch"
+    findings.use("id", ["custom_id"])
+    findings.use("question", ["body, in the batch's input"] if requests else [])
+    for role, name in (("text", "response.body"), ("tokens", "response.body.usage")):
+        findings.use(role, [name])
+    groups: dict[str, list[str]] = {}
+    for custom_id in requests or results:
+        key = _prompt_key(requests[custom_id]) if requests else custom_id
+        groups.setdefault(key, []).append(custom_id)
+    for name, ids in zip(_names(list(groups.values())), groups.values(), strict=True):
+        paths = [p for i in ids for p in _found(requests.get(i), results.get(i, []), note)]
+        record: dict[str, Any] = {"id": name, "paths": paths, "custom_ids": ids}
+        if request := requests.get(ids[0]):
+            prompt = _prompt(request)
+            record["question"] = last_user_message(prompt if isinstance(prompt, list) else [prompt])
+        where = request.where if request else results[ids[0]][0].where
+        if not request:
+            note(where, "without --batch-input, each result is taken as a question of its own")
+        check_path_count(len(paths), where)
+        yield parse_question(record, where)

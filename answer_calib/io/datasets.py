@@ -17,8 +17,8 @@ from typing import Any, cast
 from ..core.errors import InputError
 from ..core.records import Question, parse_question
 from .columns import QUESTION_ROLES, find_column, is_record, listing, lone_answer
-from .layouts import Note, is_blank, question_facts
-from .lines import Row, tally
+from .layouts import is_blank, question_facts
+from .lines import Note, Row, tally
 from .sources import Source, read_rows
 
 # %% ../../nbs/03_files/14_datasets.ipynb #fc9a357a
@@ -56,8 +56,9 @@ def read_questions(source: Source) -> list[Question]:
     """The questions in a file, a frame, or an iterable of texts, dicts or `Question`s."""
     if isinstance(source, str | PathLike) and Path(source).suffix.lower() == ".txt":
         raise InputError(f"{source}: give the questions as JSON Lines, or as CSV with a header")
-    with tally() as note:
-        questions = [_question(row, i, note) for i, row in enumerate(read_rows(_records(source)))]
+    with tally() as findings:
+        rows = read_rows(_records(source), findings.note)
+        questions = [_question(row, i, findings.note) for i, row in enumerate(rows)]
     if not questions:
         raise InputError("there are no questions")
     first: dict[str, Question] = {}
@@ -115,8 +116,10 @@ def _facts(name: str, row: Mapping[str, Any]) -> dict[str, Any]:
 # %% ../../nbs/03_files/14_datasets.ipynb #a9a19814
 def read_test_set(name: str, file: Path) -> list[Question]:
     """The questions of one of `TEST_SETS`, from its file."""
+    with tally() as findings:
+        rows = list(read_rows(file, findings.note))
     questions = []
-    for position, (where, row) in enumerate(read_rows(file)):
+    for position, (where, row) in enumerate(rows):
         try:
             facts = _facts(name, row)
         except (AttributeError, LookupError, SyntaxError, TypeError, ValueError) as error:

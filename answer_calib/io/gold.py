@@ -12,11 +12,11 @@ from typing import Any
 from ..core.errors import InputError
 from ..core.records import Question, parse_question
 from .columns import QUESTION_ROLES, find_column, listing, lone_answer
-from .layouts import Note, match_key, question_facts
-from .lines import Row, tally
+from .layouts import match_key, question_facts
+from .lines import Findings, Row
 
 # %% ../../nbs/03_files/11_gold.ipynb #7e9a4c58
-def _entry(row: Row, note: Note) -> Question:
+def _entry(row: Row, findings: Findings) -> Question:
     columns = {role: find_column(row, role) for role in QUESTION_ROLES}
     columns["gold"] = columns["gold"] or lone_answer(row)
     if not columns["gold"] or not (columns["id"] or columns["question"]):
@@ -24,7 +24,9 @@ def _entry(row: Row, note: Note) -> Question:
             f"{row.where}: --gold needs a column 'gold', and 'id' or 'question'; "
             f"the columns are {listing(row.data)}"
         )
-    return parse_question(question_facts(row, columns, note) | {"paths": []}, row.where)
+    for role in ("gold", "choices", "reference"):
+        findings.use(role, (f"{name}, in the table of gold" for name in columns[role]))
+    return parse_question(question_facts(row, columns, findings.note) | {"paths": []}, row.where)
 
 
 def _keys(question: Question) -> list[tuple[str, str]]:
@@ -53,24 +55,25 @@ def _match(question: Question, key: dict[tuple[str, str], list[Question]]) -> li
     return []
 
 # %% ../../nbs/03_files/11_gold.ipynb #b92edf62
-def with_gold(questions: Iterable[Question], rows: Iterable[Row]) -> Iterator[Question]:
+def with_gold(
+    questions: Iterable[Question], rows: Iterable[Row], findings: Findings
+) -> Iterator[Question]:
     """Give each question the gold that `rows` hold for it."""
-    with tally() as note:
-        entries = [_entry(row, note) for row in rows]
-        key: dict[tuple[str, str], list[Question]] = {}
-        for entry in entries:
-            for name in _keys(entry):
-                key.setdefault(name, []).append(entry)
-        used: set[str] = set()
-        for question in questions:
-            found = _match(question, key)
-            used.update(entry.where for entry in found)
-            update: dict[str, Any] = {}
-            if found:
-                update = found[0].model_dump(exclude={"id", "paths"}, exclude_defaults=True)
-                update |= {"question": question.question} if question.question else {}
-            else:
-                note(question.where, "--gold has no row for this question")
-            yield question.model_copy(update=update)
-        for entry in (entry for entry in entries if entry.where not in used):
-            note(entry.where, "this gold matches no question")
+    entries = [_entry(row, findings) for row in rows]
+    key: dict[tuple[str, str], list[Question]] = {}
+    for entry in entries:
+        for name in _keys(entry):
+            key.setdefault(name, []).append(entry)
+    used: set[str] = set()
+    for question in questions:
+        found = _match(question, key)
+        used.update(entry.where for entry in found)
+        update: dict[str, Any] = {}
+        if found:
+            update = found[0].model_dump(exclude={"id", "paths"}, exclude_defaults=True)
+            update |= {"question": question.question} if question.question else {}
+        else:
+            findings.note(question.where, "--gold has no row for this question")
+        yield question.model_copy(update=update)
+    for entry in (entry for entry in entries if entry.where not in used):
+        findings.note(entry.where, "this gold matches no question")

@@ -15,7 +15,7 @@ from ..core.errors import InputError
 from ..core.records import Question
 from .columns import QUESTION_ROLES, Columns, find_column, given_columns
 from .layouts import table_questions
-from .lines import Row, tally
+from .lines import Findings, Row
 
 # %% ../../nbs/03_files/09_harnesses.ipynb #cf1af570
 def is_harness_row(data: Mapping[str, Any]) -> bool:
@@ -46,7 +46,7 @@ def _generations(row: Row) -> list[str]:
     return texts
 
 # %% ../../nbs/03_files/09_harnesses.ipynb #ab4dcf1f
-def _document(row: Row, columns: Columns) -> dict[str, Any]:
+def _document(row: Row, columns: Columns, origins: dict[str, list[str]]) -> dict[str, Any]:
     doc = row.data.get("doc")
     fields = Row(row.where, doc if isinstance(doc, dict) else {})
     own = {"id": row.data.get("doc_id"), "gold": row.data.get("target")}
@@ -58,25 +58,29 @@ def _document(row: Row, columns: Columns) -> dict[str, Any]:
         if names or role in given:
             values = [(row.data | fields.data)[name] for name in names]
             record[role] = values if len(values) > 1 else next(iter(values), None)
+            origins[role] = [f"doc.{name}" if name in fields.data else name for name in names]
     return record
 
 # %% ../../nbs/03_files/09_harnesses.ipynb #98170ed4
-def harness_questions(rows: Iterable[Row], columns: Columns) -> Iterator[Question]:
+def harness_questions(
+    rows: Iterable[Row], columns: Columns, findings: Findings
+) -> Iterator[Question]:
     """The questions in a samples file of lm-evaluation-harness."""
+    findings.layout = "a samples file of lm-evaluation-harness"
+    origins = {"id": ["doc_id"], "question": ["arguments"], "gold": ["target"], "paths": ["resps"]}
 
     def documents() -> Iterator[Row]:
         filters: dict[tuple[str, str], object] = {}
-        with tally() as note:
-            for row in rows:
-                record, used = _document(row, columns), row.data.get("filter")
-                key = (str(row.data.get("doc_id")), str(hash(tuple(record["paths"]))))
-                if key not in filters:
-                    filters[key] = used
-                    yield Row(row.where, record)
-                elif filters[key] == used:
-                    note(row.where, "repeats an earlier row, so left out")
+        for row in rows:
+            record, used = _document(row, columns, origins), row.data.get("filter")
+            key = (str(row.data.get("doc_id")), str(hash(tuple(record["paths"]))))
+            if key not in filters:
+                filters[key] = used
+                yield Row(row.where, record)
+            elif filters[key] == used:
+                findings.note(row.where, "repeats an earlier row, so left out")
 
-    return table_questions(documents(), {}, gather=True)
+    return table_questions(documents(), {}, findings, gather=True, origins=origins)
 
 # %% ../../nbs/03_files/09_harnesses.ipynb #d1dcbda5
 def is_search_row(data: Mapping[str, Any]) -> bool:
@@ -84,20 +88,25 @@ def is_search_row(data: Mapping[str, Any]) -> bool:
     return isinstance(data.get("completions"), list) and ("problem" in data or "agg_scores" in data)
 
 
-def _search_row(row: Row) -> Row:
+def _search_row(row: Row, origins: dict[str, list[str]]) -> Row:
     data = copy(row.data)
     steps = data.get("scores")
     if isinstance(data.get("agg_scores"), list):
-        data["scores"] = data["agg_scores"]
+        data["scores"], origins["scores"] = data["agg_scores"], ["agg_scores"]
     elif isinstance(steps, list):
         data["scores"] = [(s or [None])[-1] if isinstance(s, list) else s for s in steps]
     if isinstance(tokens := data.get("completion_tokens"), list):
         data["completion_tokens"] = [count or None for count in tokens]
     if "solution" in data and "reference" not in data:
-        data["reference"] = data["solution"]
+        data["reference"], origins["reference"] = data["solution"], ["solution"]
     return Row(row.where, data)
 
 
-def search_questions(rows: Iterable[Row], columns: Columns) -> Iterator[Question]:
+def search_questions(
+    rows: Iterable[Row], columns: Columns, findings: Findings
+) -> Iterator[Question]:
     """The questions in the output of search-and-learn."""
-    return table_questions(map(_search_row, rows), columns)
+    findings.layout = "the output of search-and-learn"
+    origins: dict[str, list[str]] = {}
+    rows = (_search_row(row, origins) for row in rows)
+    return table_questions(rows, columns, findings, origins=origins)

@@ -18,6 +18,7 @@ from ..core.errors import InputError
 from .files import FilePath
 from .inspect_logs import inspect_rows, is_inspect_log
 from answer_calib.io.lines import (
+    Note,
     Row,
     as_row,
     check_text,
@@ -41,23 +42,27 @@ def _document_rows(lines: Iterable[str], name: str) -> Iterator[Row]:
         yield as_row(value, name)
 
 
-def _json_rows(head: Sequence[str], rest: Iterator[str], name: str, suffix: str) -> Iterator[Row]:
+def _json_rows(
+    head: Sequence[str], rest: Iterator[str], name: str, suffix: str, note: Note
+) -> Iterator[Row]:
     """`head` holds the lines up to the first that is not blank."""
     start = head[-1].strip()
     array = start.startswith("[") and (suffix != ".jsonl" or start[:2] in ("[", "[{"))
     if array or start == "{" or (suffix == ".json" and not start.endswith("}")):
         rows = _document_rows(chain(head, rest), name)
     else:
-        is_pool = "paths" in next(json_rows(head, name, allow_nan=True)).data
-        rows = json_rows(chain(head, rest), name, allow_nan=not is_pool)
+        is_pool = "paths" in next(json_rows(head, name, note, allow_nan=True)).data
+        rows = json_rows(chain(head, rest), name, note, allow_nan=not is_pool)
     for row in rows:
         if is_inspect_log(row.data):
-            yield from inspect_rows(BytesIO(json.dumps(row.data).encode()), name, "json")
+            yield from inspect_rows(BytesIO(json.dumps(row.data).encode()), name, "json", note)
         else:
             yield row
 
 # %% ../../nbs/03_files/12_sources.ipynb #7a6cd9e7
-def _text_rows(stream: BufferedReader, name: str, wanted: Sequence[str]) -> Iterator[Row]:
+def _text_rows(
+    stream: BufferedReader, name: str, note: Note, wanted: Sequence[str]
+) -> Iterator[Row]:
     suffix = PurePath(name.lower().removesuffix(".gz")).suffix.replace(".ndjson", ".jsonl")
     lines, head = text_lines(stream, name), []
     for line in lines:
@@ -68,11 +73,11 @@ def _text_rows(stream: BufferedReader, name: str, wanted: Sequence[str]) -> Iter
         raise InputError(f"{name}: the file is empty")
     looks_like_json = head[-1].lstrip().startswith(("{", "[")) and suffix not in (".csv", ".tsv")
     if looks_like_json or suffix in (".json", ".jsonl"):
-        return _json_rows(head, lines, name, suffix)
-    return csv_rows(chain(head, lines), name, wanted)
+        return _json_rows(head, lines, name, suffix, note)
+    return csv_rows(chain(head, lines), name, note, wanted)
 
 
-def _file_rows(path: FilePath, wanted: Sequence[str]) -> Iterator[Row]:
+def _file_rows(path: FilePath, note: Note, wanted: Sequence[str]) -> Iterator[Row]:
     name = name_of(path)
     with open_bytes(path) as stream:
         magic = stream.peek(4)[:4]
@@ -81,21 +86,21 @@ def _file_rows(path: FilePath, wanted: Sequence[str]) -> Iterator[Row]:
         if magic == b"PAR1":
             yield from parquet_rows(stream, name)
         elif magic == b"PK\x03\x04":
-            yield from inspect_rows(BytesIO(stream.read()), name, "eval")
+            yield from inspect_rows(BytesIO(stream.read()), name, "eval", note)
         else:
-            yield from _text_rows(stream, name, wanted)
+            yield from _text_rows(stream, name, note, wanted)
 
 # %% ../../nbs/03_files/12_sources.ipynb #552b0811
 Source = FilePath | Iterable[Any]
 
 
-def read_rows(source: Source, wanted: Sequence[str] = ()) -> Iterator[Row]:
+def read_rows(source: Source, note: Note, wanted: Sequence[str] = ()) -> Iterator[Row]:
     """The records of a file, "-", a pandas frame or an iterable of dicts, each with its place.
 
     `wanted` are column names to expect in a CSV header, besides the usual ones.
     """
     if isinstance(source, str | os.PathLike):
-        return _file_rows(source, wanted)
+        return _file_rows(source, note, wanted)
     if hasattr(source, "itertuples"):
         return frame_rows(source)
     if not isinstance(source, Iterable):

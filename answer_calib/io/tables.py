@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 from ..core.errors import InputError, require
 from ..core.records import plain_value
 from .columns import is_usual
-from .lines import MAX_LINE, Row, check_text, tally
+from .lines import MAX_LINE, Note, Row, check_text
 
 # %% ../../nbs/03_files/05_tables.ipynb #0fbd7add
 class _Record(NamedTuple):
@@ -111,30 +111,31 @@ def _header(records: Iterator[_Record], line: int, note: Callable[[int], None]) 
     return []
 
 # %% ../../nbs/03_files/05_tables.ipynb #8b975b72
-def csv_rows(lines: Iterator[str], name: str, wanted: Sequence[str] = ()) -> Iterator[Row]:
+def csv_rows(
+    lines: Iterator[str], name: str, note: Note, wanted: Sequence[str] = ()
+) -> Iterator[Row]:
     """The rows of a CSV or TSV file. `wanted` are column names to expect, besides the usual."""
     head = list(islice(lines, 40))
     delimiter, line = _find_header([text[:20_000].replace("\0", "") for text in head], wanted)
     records = _records(chain(head, lines), name, delimiter)
     count, ragged = 0, False
-    with tally() as note:
-        title = "above the header, so left out as a title"
-        header = _header(records, line, lambda at: note(f"{name}, line {at}", title))
-        names = unique_names(header)
-        for line, cells, ended in records:
-            where = f"{name}, line {line}"
-            if cells is None or (len(cells) < len(names) and not ended and not ragged):
-                note(where, "the last row is cut short, so it and anything after it is left out")
-            elif [cells[0].removeprefix("\ufeff"), *cells[1:]] == header:
-                note(where, "repeats the header, so left out")
-            else:
-                if len(cells) < len(names):
-                    ragged = True
-                    note(where, "fewer cells than the header; the rest are taken as blank")
-                if not _SPREADSHEET_ERRORS.isdisjoint(cells):
-                    note(where, "a spreadsheet has replaced a cell by an error such as #NAME?")
-                count += 1
-                yield Row(where, _cells(names, cells, delimiter, where))
+    title = "above the header, so left out as a title"
+    header = _header(records, line, lambda at: note(f"{name}, line {at}", title))
+    names = unique_names(header)
+    for line, cells, ended in records:
+        where = f"{name}, line {line}"
+        if cells is None or (len(cells) < len(names) and not ended and not ragged):
+            note(where, "the last row is cut short, so it and anything after it is left out")
+        elif [cells[0].removeprefix("\ufeff"), *cells[1:]] == header:
+            note(where, "repeats the header, so left out")
+        else:
+            if len(cells) < len(names):
+                ragged = True
+                note(where, "fewer cells than the header; the rest are taken as blank")
+            if not _SPREADSHEET_ERRORS.isdisjoint(cells):
+                note(where, "a spreadsheet has replaced a cell by an error such as #NAME?")
+            count += 1
+            yield Row(where, _cells(names, cells, delimiter, where))
     if not count:
         cause = "there is no whole row under the header" if header else "the file is empty"
         raise InputError(f"{name}: {cause}")
