@@ -47,6 +47,9 @@ class Ballot:
     id: str | int | None = None
     stopped_early: bool = False  # whether a policy let the answers decide how many paths to draw
 
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "paths", tuple([path.ungraded() for path in self.paths]))
+
     @classmethod
     def of(cls, q: Question, answers: Sequence[str | None], *, blanks_vote: bool = False) -> Self:
         """The ballot for a question whose paths give `answers`."""
@@ -113,7 +116,7 @@ class AnswerProtocol(Protocol):
         """Read every path's answer, without looking at gold."""
 
     def grade(self, question: Question, ballot: Ballot) -> Sequence[bool]:
-        """Say for every path whether it is right."""
+        """Say for every path whether it is right. The question's `gold` is one string."""
 
 # %% ../../nbs/01_method/03_ballot.ipynb #b5a6adfc
 @dataclass(frozen=True)
@@ -128,9 +131,27 @@ class Graded:
         return path is not None and self.correct[path]
 
 
+def _by_gold(question: Question, ballot: Ballot, protocol: AnswerProtocol) -> tuple[bool, ...]:
+    grades, faults = [], []
+    for gold in question.golds:
+        try:
+            grades.append(protocol.grade(question.model_copy(update={"gold": gold}), ballot))
+        except InputError as fault:
+            faults.append(fault)
+    if not grades:
+        raise faults[0]
+    return tuple(map(any, zip(*grades, strict=True)))
+
+
 def grade(question: Question, protocol: AnswerProtocol) -> Graded:
-    """Read and grade a question that has gold."""
-    if question.gold is None:
-        raise InputError(f"{question.where}: there is no 'gold' answer to grade against")
+    """Read and grade a labelled question."""
+    if not question.is_labelled:
+        fault = "there is no 'gold' answer to grade against"
+        if any("correct" in (path.model_extra or {}) for path in question.paths):
+            bare = next((i for i, path in enumerate(question.paths) if path.lacks_grade), 0)
+            fault += f", and paths[{bare}] has no 'correct' that is true or false"
+        raise InputError(f"{question.where}: {fault}")
     ballot = protocol.read(question)
-    return Graded(ballot, tuple(protocol.grade(question, ballot)))
+    if question.gold is None:
+        return Graded(ballot, tuple(bool(path.correct) for path in question.paths))
+    return Graded(ballot, _by_gold(question, ballot, protocol))
