@@ -40,6 +40,18 @@ def completion(body, most=128):
     }
 
 
+def saying(rewrite):
+    """A server whose choices are updated with `rewrite(text)`."""
+
+    def respond(body):
+        reply = completion(body)
+        for choice in reply["choices"]:
+            choice.update(rewrite(choice["message"]["content"]))
+        return reply
+
+    return respond
+
+
 class _Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True

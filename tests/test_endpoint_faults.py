@@ -6,7 +6,7 @@ import socket
 
 import httpx2
 import pytest
-from fake_server import completion, serving, sums
+from fake_server import completion, saying, serving, sums
 
 from answer_calib.commands.run import run
 from answer_calib.core.errors import InputError
@@ -41,16 +41,6 @@ def refusal(message, status=400, **fields):
 
 def refusing(applies, *args, **fields):
     return lambda body: refusal(*args, **fields) if applies(body) else completion(body)
-
-
-def saying(rewrite):
-    def respond(body):
-        reply = completion(body)
-        for choice in reply["choices"]:
-            choice.update(rewrite(choice["message"]["content"]))
-        return reply
-
-    return respond
 
 
 def at_first(fault):

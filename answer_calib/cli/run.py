@@ -12,6 +12,13 @@ from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError, Namespace
 from inspect import signature
 from typing import Any
 
+from ..core.answers.kinds import KINDS
+from ..core.policies import POLICIES
+from ..llm.models import model_names
+from ..llm.pipeline import EXTRAS
+from ..llm.prompts import PROMPTS
+from ..llm.verification import DEFAULT_VERIFIER, VERIFIERS
+
 # %% ../../nbs/10_cli/03_run_flags.ipynb #f61b06b0
 def _json_object(text: str) -> dict[str, Any]:
     try:
@@ -30,14 +37,18 @@ def _add_model_arguments(parser: ArgumentParser) -> None:
         "--model",
         required=True,
         metavar="M",
-        help="a served model; with no base URL, owner/name or a folder runs in this process",
+        help=model_names(),
     )
     add(
         "--base-url",
         metavar="U",
         help="an OpenAI-compatible server (default: OPENAI_BASE_URL); its key is OPENAI_API_KEY",
     )
-    add("--verifier", metavar="M", help="another model to do the checks")
+    add(
+        "--verifier",
+        metavar="M",
+        help=f"{', '.join(VERIFIERS)} (default: {DEFAULT_VERIFIER}), or a model to do the checks",
+    )
     add(
         "--verifier-url",
         metavar="U",
@@ -68,7 +79,7 @@ def _add_path_arguments(parser: ArgumentParser) -> None:
     add(
         "--prompt",
         metavar="P",
-        help="few_shot (the default), zero_shot, no_coherence, no_relevance, or a text file",
+        help=f"{', '.join(PROMPTS)}, or a text file (default: few_shot)",
     )
     add(
         "--examples",
@@ -81,13 +92,14 @@ def _add_path_arguments(parser: ArgumentParser) -> None:
         metavar="K",
         help="how many of the most complex examples to show (default: 4)",
     )
+    add("--answers", metavar="KIND", help=f"the kind of answer: {', '.join(KINDS)} (default: auto)")
     add("--paths", type=int, metavar="N", help="paths a question (default: 10)")
     add("--temperature", type=float, metavar="T", help="for sampling the paths (default: 0.7)")
     add("--max-tokens", type=int, metavar="K", help="the longest reply (default: 1024)")
     add(
         "--also",
         metavar="A,B",
-        help="any of step-correction, path-revision, step-assembly and reference",
+        help=f"any of {', '.join(EXTRAS)}",
     )
 
 # %% ../../nbs/10_cli/03_run_flags.ipynb #457e5203
@@ -97,7 +109,7 @@ def _add_spending_arguments(parser: ArgumentParser) -> None:
     either(
         "--policy",
         metavar="P",
-        help="lazy (default: check only possible winners), full, vote, adaptive, window or lead",
+        help=f"{', '.join(POLICIES)} (default: lazy, which checks only possible winners)",
     )
     either(
         "--verify-all",

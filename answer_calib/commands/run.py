@@ -12,28 +12,33 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
 from math import inf
+from numbers import Integral
 from pathlib import Path
 from typing import Any
 
 from tqdm import tqdm
 
 from .options import listed
-from .run_inputs import Models, dataset_name, prompt_from, questions_from
+from .run_inputs import dataset_name, prompt_from, questions_from
 from .run_notes import provenance, warn_about
-from ..core.answers.standard import StandardProtocol
-from ..core.ballot import grade
+from ..core.answers.kinds import Answers, protocol_for
+from ..core.ballot import AnswerProtocol, grade
 from ..core.calibrators import DEFAULT_ALPHA, exact_alpha
-from ..core.errors import InputError
+from ..core.errors import InputError, option
+from ..core.policies import Policy
 from ..core.records import Question, plain_value
 from ..io.datasets import sample
 from ..io.pool import check_pool_name, pool_line, read_pool, write_pool
 from ..io.sources import Source
 from ..llm.batch import BatchFile, store_results, write_requests
+from ..llm.calls import Model
 from ..llm.endpoint import Endpoint
 from ..llm.forecast import Forecast, forecast, resume
+from ..llm.models import Models, verifier_for
 from ..llm.pipeline import Plan, solve
 from ..llm.scheduler import Scheduler, Usage
 from ..llm.store import CallStore, open_store
+from ..llm.verification import Verifier
 
 _log = logging.getLogger(__name__)
 
@@ -100,9 +105,9 @@ def _run_batch(
 # %% ../../nbs/09_commands/07_run.ipynb #8774119b
 def _whole(name: str, value: object, least: float = 1) -> int:
     if not isinstance(number := plain_value(value, name), int):
-        raise InputError(f"--{name} must be a whole number, not {value!r:.40}")
+        raise InputError(f"{option(name)} must be a whole number, not {value!r:.40}")
     if number < least:
-        raise InputError(f"--{name} must be at least {least}, not {number}")
+        raise InputError(f"{option(name)} must be at least {least}, not {number}")
     return number
 
 
@@ -114,14 +119,24 @@ def _temperature(value: float) -> float:
     try:
         return float(str(value))  # a float32's 0.7 is 0.7, and so finds the same stored calls
     except ValueError:
-        raise InputError(f"--temperature must be a number, not {value!r:.40}") from None
+        raise InputError(f"{option('temperature')} must be a number, not {value!r:.40}") from None
 
 
-def _check_questions(asked: Sequence[Question]) -> None:
+def _paths(paths: int | None, policy: str | Policy) -> int:
+    """The most paths for a question. A policy object may have its own number."""
+    own = getattr(policy, "paths", None)
+    own = int(own) if isinstance(own, Integral) else None
+    most = (own or 10) if paths is None else _whole("paths", paths, -inf)
+    if own and own > most:
+        raise InputError(f"the policy draws up to {own} paths, more than {option('paths', most)}")
+    return most
+
+
+def _check_questions(asked: Sequence[Question], answers: AnswerProtocol) -> None:
     for question in asked:
         pool_line(question)
         if question.gold is not None:
-            grade(question, StandardProtocol())
+            grade(question, answers)
 
 
 def _check_output(out: Path, questions: Source, batch: str | Path | None) -> None:
@@ -149,13 +164,13 @@ def _store_beside(out: Path, *, create: bool) -> Path | None:
 def run(
     questions: Source,
     *,
-    model: str,
+    model: str | Model,
     out: str | Path,
     base_url: str | None = None,
-    verifier: str | None = None,
+    verifier: str | Verifier | Model | None = None,
     verifier_url: str | None = None,
     extra_body: Mapping[str, Any] | None = None,
-    concurrency: int = 8,
+    concurrency: int | None = None,
     timeout: int = 600,
     limit: int | None = None,
     seed: int = 0,
@@ -163,10 +178,11 @@ def run(
     prompt: str | Path = "few_shot",
     examples: Source | None = None,
     shots: int = 4,
-    paths: int = 10,
+    paths: int | None = None,
     temperature: float = 0.7,
     max_tokens: int = 1024,
-    policy: str = "lazy",
+    answers: Answers = "auto",
+    policy: str | Policy = "lazy",
     alpha: float | Fraction = DEFAULT_ALPHA,
     also: str | Sequence[str] = (),
     max_calls: int | None = None,
@@ -179,36 +195,47 @@ def run(
     `questions` is a test set's name, "demo", a file, a frame, or an iterable of texts, dicts or
     `Question`s. The options are those of `answer-calib run`; `policy="full"` verifies every answer.
 
+    `model`, `verifier`, `policy` and `answers` each take a name or an object. A policy object's own
+    `paths` and `alpha` are used, if it has them; otherwise a question has at most 10 paths, or
+    `paths`. A model object is called from one thread, unless `concurrency` allows more.
+
     The finished questions are in the result's `.questions`. A run that reaches `max_calls` or
     `max_total_tokens`, or waits for a batch, returns with some missing: fewer than `.asked`. Call
     it again to go on.
     """
-    concurrency, timeout = _whole("concurrency", concurrency), _whole("timeout", timeout)
-    shots, max_tokens = _whole("shots", shots), _whole("max-tokens", max_tokens)
-    limit, max_calls = _cap("limit", limit), _cap("max-calls", max_calls)
-    max_total_tokens = _cap("max-total-tokens", max_total_tokens)
-    paths, seed = _whole("paths", paths, -inf), _whole("seed", seed, -inf)
-    temperature, alpha = _temperature(temperature), exact_alpha(alpha)
+    concurrency, timeout = _cap("concurrency", concurrency), _whole("timeout", timeout)
+    shots, max_tokens = _whole("shots", shots), _whole("max_tokens", max_tokens)
+    limit, max_calls = _cap("limit", limit), _cap("max_calls", max_calls)
+    max_total_tokens = _cap("max_total_tokens", max_total_tokens)
+    paths, seed = _paths(paths, policy), _whole("seed", seed, -inf)
+    temperature, alpha = _temperature(temperature), exact_alpha(getattr(policy, "alpha", alpha))
     if batch and max_total_tokens:
-        raise InputError("a batch's tokens are not known beforehand; cap it with --max-calls")
+        raise InputError(
+            f"a batch's tokens are not known beforehand; cap it with {option('max_calls')}"
+        )
     _check_output(out := Path(out), questions, batch)
     dataset, every = dataset_name(questions), questions_from(questions, source)
-    _check_questions(asked := sample(every, limit, seed))
+    kind, (checks, checker) = protocol_for(answers), verifier_for(verifier, max_tokens)
+    _check_questions(asked := sample(every, limit, seed), kind)
     chosen = prompt_from(prompt, examples, shots, dataset, source)
-    plan = Plan(chosen, paths, temperature, max_tokens, seed, policy, alpha, listed(also))
-    models = Models(
-        model, base_url, verifier, verifier_url, plain_value(extra_body, "--extra-body")
+    plan = Plan(
+        chosen, paths, temperature, max_tokens, seed, policy, alpha, listed(also), kind, checks
+    )
+    models = Models.of(
+        model, base_url, checker, verifier_url, plain_value(extra_body, option("extra_body"))
     )
     result = Run(len(asked), Usage(max_calls or inf, max_total_tokens or inf))
     backends = {} if dry_run or batch else models.backends(concurrency, timeout)
-    facts = provenance(models, plan, dataset, prompt, examples, shots, (len(asked), len(every)))
+    facts = provenance(
+        models, plan, dataset, prompt, examples, shots, (len(asked), len(every)), answers
+    )
 
     with open_store(_store_beside(out, create=not dry_run)) as store:
         if dry_run:
             result.forecast = forecast(asked, plan, store, models.names)
         elif batch:
-            store_results(Path(batch), store)
             files = models.batch_files()
+            store_results(Path(batch), store)
             _keep(_run_batch(asked, plan, store, files, result.usage.max_calls), facts, out, result)
             result.request_files = write_requests(dict.fromkeys(files.values()), Path(batch))
         else:

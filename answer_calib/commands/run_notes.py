@@ -7,20 +7,32 @@ __all__ = ['provenance', 'warn_about']
 
 # %% ../../nbs/09_commands/06_run_notes.ipynb #133e2bc2
 import logging
+import os
 from collections.abc import Mapping, Sequence
+from dataclasses import fields, is_dataclass
 from pathlib import Path
 from typing import Any
 
 from .. import __version__
-from .run_inputs import Models
+from ..core.answers.kinds import Answers, kind_name
 from ..core.records import Question
-from ..llm.calls import Request
+from ..llm.calls import Model, Request
+from ..llm.models import Models, Named
 from ..llm.pipeline import Plan
 from ..llm.prompts import PROMPTS
+from ..llm.verification import ModelVerifier
 
 # %% ../../nbs/09_commands/06_run_notes.ipynb #d2346022
-def _public(model: str) -> str:
-    return Path(model).name if Path(model).is_absolute() or Path(model).exists() else model
+def _public(model: Named | Model) -> str:
+    name = model.model if isinstance(model, Named) else model.name
+    return Path(name).name if os.path.isabs(name) or os.path.exists(name) else name
+
+
+def _settings(policy: object) -> dict[str, float]:
+    values = (
+        {f.name: getattr(policy, f.name) for f in fields(policy)} if is_dataclass(policy) else {}
+    )
+    return {name: value for name, value in values.items() if isinstance(value, int | float)}
 
 
 def provenance(
@@ -31,15 +43,18 @@ def provenance(
     examples: object,
     shots: int,
     counts: tuple[int, int],
+    answers: Answers = "auto",
 ) -> dict[str, Any]:
     """How a pool is made. `counts` are the questions asked, and those that they were drawn from."""
     from_examples = prompt in PROMPTS and prompt != "zero_shot"
     origin = Path(examples).name if isinstance(examples, str | Path) else "own"
     blank = plan.prompt.turns(Question(question="", paths=()))
+    by_model = isinstance(plan.verifier, ModelVerifier)
+    extra = models.generator.extra if isinstance(models.generator, Named) else None
     facts = {
         "made_by": f"answer_calib {__version__}",
-        "model": _public(models.model),
-        "verifier": _public(models.verifier or models.model),
+        "model": _public(models.generator),
+        "verifier": _public(models.verifier) if by_model else type(plan.verifier).__name__,
         "dataset": dataset,
         "sample": None if counts[0] == counts[1] else {"questions": counts[0], "of": counts[1]},
         "prompt": Path(prompt).name,
@@ -50,8 +65,10 @@ def provenance(
         "temperature": plan.temperature,
         "max_tokens": plan.max_tokens,
         "seed": plan.seed,
-        "extra_body": dict(models.extra) if models.extra else None,
-        "policy": plan.policy,
+        "extra_body": dict(extra) if extra else None,
+        "answers": None if answers == "auto" else kind_name(answers),
+        "policy": plan.policy_name,
+        "policy_settings": _settings(plan.policy) or None,
         "alpha": float(plan.alpha),
     }
     return {name: value for name, value in facts.items() if value is not None}
@@ -72,7 +89,7 @@ def warn_about(pool: Sequence[Question], facts: Mapping[str, Any]) -> None:
             )
         )
         log.warning(f"each question's paths are nearly all identical: {cause}")
-    checks = [c for q in pool for v in getattr(q, "verification", []) for c in v["checks"]]
+    checks = [c for q in pool for v in getattr(q, "verification", []) for c in v.get("checks", ())]
     cut_off = {
         "paths": [path.finish_reason == "length" for q in pool for path in q.paths],
         "checks": [check["passed"] is None for check in checks],

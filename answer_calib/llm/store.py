@@ -10,7 +10,7 @@ import json
 import sqlite3
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
-from dataclasses import asdict
+from dataclasses import asdict, fields
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -33,8 +33,9 @@ class CallStore:
         row = self._database.execute("SELECT reply FROM calls WHERE key = ?", [key]).fetchone()
         if row is None:
             return None
-        fields = json.loads(row[0])
-        return Reply(**fields | {"dropped": tuple(fields["dropped"])})
+        stored = json.loads(row[0])
+        known = {field.name: stored[field.name] for field in fields(Reply) if field.name in stored}
+        return Reply(**known | {"dropped": tuple(stored.get("dropped", ()))})
 
     def put(self, replies: Mapping[str, Reply]) -> None:
         """Store replies for good. The first reply to a call is the one that stays."""
