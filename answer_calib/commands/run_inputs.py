@@ -57,7 +57,7 @@ def _example(solved: Question) -> Example:
     steps = [
         step for step in split_steps(rationale) if not step.lower().startswith("the answer is")
     ]
-    answer = f"({solved.gold})" if solved.choices else solved.gold
+    answer = f"({solved.golds[0]})" if solved.choices else solved.golds[0]
     return Example(solved.question, tuple(steps), answer, solved.choices)
 
 

@@ -122,7 +122,7 @@ def write_reference(question: Question, max_tokens: int = 1024) -> Work[str | No
     """A model-written rationale for `question`, or None if it ran into the token limit."""
     prompt = f"Question: {shown(question.question, question.choices)}\n"
     if question.gold is not None:
-        prompt += f"The correct answer is {question.gold}.\n"
+        prompt += f"The correct answer is {question.golds[0]}.\n"
     prompt += "Explain step by step how to reach the answer."
     reply = yield from ask(Request((prompt,), 0.0, max_tokens, role="verifier"))
     return None if reply.finish_reason == "length" else reply.text

@@ -35,7 +35,8 @@ class CallStore:
             return None
         stored = json.loads(row[0])
         known = {field.name: stored[field.name] for field in fields(Reply) if field.name in stored}
-        return Reply(**known | {"dropped": tuple(stored.get("dropped", ()))})
+        known["dropped"] = tuple(known.get("dropped", ()))
+        return Reply(**known)
 
     def put(self, replies: Mapping[str, Reply]) -> None:
         """Store replies for good. The first reply to a call is the one that stays."""
