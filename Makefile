@@ -4,8 +4,17 @@ BIN := .venv/bin
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 # Packages are installed uncompiled, so Python must be free to cache the modules that get used.
 unexport PYTHONDONTWRITEBYTECODE
+UV_INSTALL := .venv-lowest/bin/uv pip install --python .venv-lowest
 
-.PHONY: demo test lint exported examples pytest export reports docs
+# Keeps the environment $(1) if it is usable, and otherwise makes it afresh.
+RECENT := import sys; sys.exit(sys.version_info < (3, 11))
+define environment
+@$(1)/bin/python -c 'import pip; $(RECENT)' 2>/dev/null || { rm -rf $(1); \
+$(PYTHON) -c '$(RECENT)' || { echo "$(TOO_OLD)" >&2; exit 1; }; $(PYTHON) -m venv $(1); }
+endef
+TOO_OLD = $(PYTHON) is not Python 3.11 or later. Name one that is: make $(MAKECMDGOALS) PYTHON=python3.12
+
+.PHONY: demo test lint exported examples pytest export reports docs lowest
 
 demo: .venv-demo/installed
 	.venv-demo/bin/answer-calib demo --out out/demo
@@ -43,12 +52,23 @@ reports: .venv/installed
 docs: .venv/installed
 	$(BIN)/nbdev-docs
 
+# Proves the lower bounds in settings.ini: the demo without any extra, and then the tests with all.
+lowest:
+	rm -rf .venv-lowest
+	$(call environment,.venv-lowest)
+	.venv-lowest/bin/python -m pip install --quiet uv
+	$(UV_INSTALL) --resolution lowest-direct -e .
+	.venv-lowest/bin/answer-calib demo --out .venv-lowest/demo
+	$(UV_INSTALL) --resolution lowest-direct -e ".[all]"
+	$(UV_INSTALL) build hypothesis pytest "transformers[serving]"
+	OMP_NUM_THREADS=1 .venv-lowest/bin/pytest $(TESTS)
+
 .venv/installed: settings.ini constraints.txt
-	$(PYTHON) -m venv .venv
+	$(call environment,.venv)
 	$(BIN)/python -m pip install --quiet --no-compile -c constraints.txt -e ".[all,dev]"
 	touch $@
 
 .venv-demo/installed: settings.ini
-	$(PYTHON) -m venv .venv-demo
+	$(call environment,.venv-demo)
 	.venv-demo/bin/python -m pip install --quiet --no-compile -e .
 	touch $@
