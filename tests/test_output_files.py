@@ -1,13 +1,21 @@
 import csv
 import io
+import os
+import resource
+import signal
 import subprocess
 import sys
+import tempfile
+import time
 from pathlib import Path
 
+import nbformat
 import pandas as pd
+import psutil
 import pytest
 
 from answer_calib import InputError
+from answer_calib.commands import notebooks
 from answer_calib.io.files import csv_text, filling, protect_inputs, write_text
 
 ANSWER_CALIB = Path(sys.executable).with_name("answer-calib")
@@ -85,3 +93,110 @@ def test_a_file_redirected_to_standard_input_is_an_input(shard):
         command = [ANSWER_CALIB, "calibrate", "-", "--out", shard]
         result = subprocess.run(command, stdin=stdin, capture_output=True)
     assert (result.returncode, shard.read_text()) == (2, POOL)
+
+
+def test_a_report_that_cannot_replace_one_file_replaces_none(tmp_path):
+    (tmp_path / "a.csv").write_text("old")
+    (tmp_path / "b.csv").mkdir()
+    with pytest.raises(InputError, match=r"b\.csv: cannot be"), filling(tmp_path) as draft:
+        write_text("new", draft / "a.csv")
+        write_text("new", draft / "b.csv")
+    assert (tmp_path / "a.csv").read_text() == "old"
+
+
+@pytest.fixture
+def ordinary_folder():
+    """A folder of a user whom permissions bind, as they do not bind root."""
+    user = os.geteuid()
+    os.seteuid(user or 65534)
+    try:
+        with tempfile.TemporaryDirectory() as folder:
+            yield Path(folder)
+    finally:
+        os.seteuid(user)
+
+
+@pytest.mark.parametrize("locked", ["table.csv", "."])
+def test_what_is_read_only_is_named_and_kept(ordinary_folder, locked):
+    file = ordinary_folder / "table.csv"
+    file.write_text("old")
+    (ordinary_folder / locked).chmod(0o555)
+    with pytest.raises(InputError, match=f"^{file}: cannot be written: Permission denied$"):
+        write_text("new", file)
+    assert (file.read_text(), os.listdir(ordinary_folder)) == ("old", ["table.csv"])
+
+
+def no_room():
+    resource.setrlimit(resource.RLIMIT_FSIZE, (10, 10))
+
+
+@pytest.mark.parametrize(("out", "named"), [(["--out", "a"], "a"), ([], "standard output")])
+def test_a_full_disk_names_the_output(shard, out, named, monkeypatch):
+    monkeypatch.delenv("PYTHONUNBUFFERED", raising=False)
+    with open("printed", "w") as stdout:
+        command = [ANSWER_CALIB, "calibrate", shard, *out]
+        result = subprocess.run(
+            command, stdout=stdout, stderr=subprocess.PIPE, text=True, preexec_fn=no_room
+        )
+    assert result.stderr == f"answer-calib: error: {named}: cannot be written: File too large\n"
+    assert (result.returncode, list(Path().glob(".partial*")), Path("a").exists()) == (2, [], False)
+
+
+def test_a_full_disk_in_a_kernel_names_the_output_even_with_a_long_tmpdir(tmp_path, monkeypatch):
+    long = tmp_path / ("long" * 40)
+    long.mkdir()
+    monkeypatch.setenv("TMPDIR", str(long))
+    monkeypatch.setattr(tempfile, "tempdir", None)
+    code = """import errno
+from answer_calib.io.files import replacing
+with replacing(f"{out}/plot.png"):
+    raise OSError(errno.ENOSPC, "No room")"""
+    notebook = nbformat.read(notebooks.report_notebook("gather"), 4)
+    notebook.cells = [c for c in notebook.cells if "parameters" in c.metadata.get("tags", [])]
+    notebook.cells.append(nbformat.v4.new_code_cell(code))
+    nbformat.write(notebook, tmp_path / "full.ipynb")
+    monkeypatch.setattr(notebooks, "report_notebook", lambda name: tmp_path / "full.ipynb")
+    expected = f"^{tmp_path}/out/plot.png: cannot be written: No room$"
+    with pytest.raises(InputError, match=expected), filling(tmp_path / "out") as draft:
+        notebooks.execute("full", draft / "full.ipynb", out=draft)
+
+
+def stop_when(ready, number, command, **options):
+    """Send the signal `number` to a command once it is `ready`, and return its children then."""
+    with psutil.Popen([ANSWER_CALIB, *command], stderr=subprocess.PIPE, **options) as process:
+        try:
+            while not ready(process):
+                assert process.poll() is None, process.stderr.read()
+                time.sleep(0.05)
+            children = process.children(recursive=True)
+            process.send_signal(number)
+            assert process.wait(60) == 128 + number
+        finally:
+            if process.is_running():
+                process.kill()
+        assert process.stderr.read() == b"answer-calib: interrupted\n"
+    return children
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGHUP])
+def test_a_stopped_command_leaves_no_draft(tmp_path, number):
+    (tmp_path / "out.jsonl").write_text("old")
+    stop_when(
+        lambda process: any(tmp_path.glob(".partial-*/out.jsonl")),
+        number,
+        ["calibrate", "-", "--out", tmp_path / "out.jsonl"],
+        stdin=subprocess.PIPE,
+        preexec_fn=lambda: signal.signal(number, signal.SIG_DFL),  # as nohup would ignore SIGHUP
+    )
+    assert {file.name: file.read_text() for file in tmp_path.iterdir()} == {"out.jsonl": "old"}
+
+
+def test_a_stopped_report_leaves_no_kernel_and_no_file(tmp_path, release_dir):
+    def both_started(process):
+        return sum("ipykernel_launcher" in c.cmdline() for c in process.children()) == 2
+
+    command = ["reproduce", "--source", release_dir, "--out", tmp_path]
+    env = os.environ | {"TMPDIR": str(tmp_path)}
+    kernels = stop_when(both_started, signal.SIGTERM, command, env=env)
+    assert not any(kernel.is_running() for kernel in kernels)
+    assert not list(tmp_path.iterdir())

@@ -138,7 +138,9 @@ def test_damaged_scores_are_refused(copy, content, message):
 def test_what_is_missing_is_named(copy):
     with pytest.raises(InputError, match="no such folder"):
         Release(copy / "elsewhere")
-    with pytest.raises(InputError, match=r"gsm8k_NoNeed.* is missing.*--source DIR"):
+    with pytest.raises(
+        InputError, match=r"gsm8k_NoNeed.* is missing.*downloaded.*source='DIR'.*except on Windows"
+    ):
         Release(copy).pool("gsm8k", "zero_shot")
     with pytest.raises(InputError, match=r"no gsm8k no_relevance .* only: gsm8k few_shot"):
         Release(copy).pool("gsm8k", "no_relevance")
@@ -228,7 +230,7 @@ def test_a_bad_download_is_refused_and_not_kept(requests_seen, copy, tmp_path):
 
 
 def test_offline_the_message_says_how_to_use_a_copy(no_copy):
-    with pytest.raises(InputError, match=r"no connection.*--source DIR.*ANSWER_CALIB_RELEASE"):
+    with pytest.raises(InputError, match=r"no connection.*source='DIR'.*ANSWER_CALIB_RELEASE"):
         Release().pool(*SETTING)
 
 

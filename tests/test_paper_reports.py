@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from papermill import PapermillExecutionError
 
 from answer_calib.analysis.simulation import simulate_pool
 from answer_calib.commands import reproduce as command
@@ -23,11 +24,11 @@ from answer_calib.paper.experiment import Experiment
 from answer_calib.paper.figures import sweep_rows
 from answer_calib.paper.findings import peaks_between
 from answer_calib.paper.overview import Overview
-from answer_calib.paper.prompts import prompt_table
+from answer_calib.paper.prompts import prompt_file, prompt_table
 from answer_calib.paper.protocol import PaperProtocol
-from answer_calib.paper.provenance import models_exhibit, needed_files
+from answer_calib.paper.provenance import models_exhibit, needed_files, protect_release
 from answer_calib.paper.release import BACKBONE, METHODS, Release
-from answer_calib.paper.scores import COLUMNS
+from answer_calib.paper.scores import COLUMNS, scores_file
 from answer_calib.paper.setting import RUNS, Setting, gather_tables, measure
 
 
@@ -52,22 +53,56 @@ def out(tmp_path):
     assert (folder / "paper" / "table1.csv").read_text() == "earlier"
 
 
-def test_a_damaged_file_is_named_and_nothing_is_lost(cli, junk, out):
+@pytest.fixture
+def no_kernels(monkeypatch):
+    monkeypatch.delattr(command, "execute_all")
+
+
+@pytest.fixture
+def no_settings(monkeypatch):
+    """Only the last notebook is left to run, and any copy passes for a sound one."""
+    monkeypatch.setattr(command, "checked_release", Release)
+    monkeypatch.setattr(command, "execute_all", lambda name, runs: None)
+
+
+def test_a_damaged_file_is_named_and_nothing_is_lost(cli, junk, out, no_kernels):
     result = cli("reproduce", "--source", junk, "--out", out)
     assert result.code == 2
     assert ".jsonl.gz, line 1: cannot be read" in result.err
     assert result.err.count("\n") == 1
 
 
-def test_a_missing_file_is_named_before_any_work(cli, junk, out, monkeypatch):
-    monkeypatch.delattr(command, "execute")
+def test_a_missing_file_is_named_before_any_work(cli, junk, out, no_kernels):
     (junk / "prompts" / "svamp" / "path_no_relevance.txt").unlink()
     result = cli("reproduce", "--source", junk, "--out", out)
     assert result.code == 2
     assert "path_no_relevance.txt: this file of the release is missing" in result.err
 
 
-def test_a_failure_in_the_last_step_loses_nothing(cli, junk, out, monkeypatch):
+@pytest.mark.parametrize(
+    "name", [scores_file("gsm8k", "few_shot", "cot"), prompt_file("no_relevance")]
+)
+def test_any_kind_of_damaged_file_is_found_before_any_work(
+    cli, release_dir, junk, out, no_kernels, name
+):
+    for sound in set(needed_files()) - {name}:
+        (junk / portable(sound)).unlink()
+        (junk / portable(sound)).symlink_to(Release(release_dir).file(sound))
+    result = cli("reproduce", "--source", junk, "--out", out)
+    assert (result.code, portable(name) in result.err) == (2, True)
+
+
+def test_the_reports_never_replace_a_file_of_the_release(cli, junk, no_settings):
+    (junk / "README.md").write_text("the authors'")
+    result = cli("reproduce", "--source", junk, "--out", junk / "data" / "..")
+    assert (result.code, "would overwrite the input" in result.err) == (2, True)
+    assert (junk / "README.md").read_text() == "the authors'"
+    (junk / "reports").mkdir()
+    (junk / "reports" / "README.md").write_text("an earlier report")
+    protect_release(Release(junk), junk / "reports")
+
+
+def test_a_failure_in_the_last_step_loses_nothing(cli, junk, out, no_settings, monkeypatch):
     def execute(name, executed, **parameters):
         if name == "gather":
             (parameters["out"] / "paper").mkdir()
@@ -84,7 +119,7 @@ def test_a_limit_needs_rescore_and_a_positive_number(cli, junk, out, options):
     assert (result.code, "--limit" in result.err) == (2, True)
 
 
-def test_rescore_hands_its_scores_to_the_last_notebook(junk, tmp_path, monkeypatch):
+def test_rescore_hands_its_scores_to_the_last_notebook(junk, tmp_path, no_settings, monkeypatch):
     seen, executor = {}, object()
 
     def rescore(release, *, limit, settings, engine):
@@ -185,7 +220,7 @@ def test_a_setting_shows_what_both_tables_publish(release_dir):
 
 
 def test_the_backbone_notebook_explains_options_given_as_text(tmp_path):
-    with pytest.raises(InputError, match="use -y, as in: -y 'options: "):
+    with pytest.raises(PapermillExecutionError, match="use -y, as in: -y 'options: "):
         execute("backbone", tmp_path / "run.ipynb", options='{"max_calls": 100}')
 
 

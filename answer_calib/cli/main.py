@@ -8,16 +8,19 @@ __all__ = ['main']
 # %% ../../nbs/10_cli/01_command_line.ipynb #3ce690b0
 import logging
 import os
+import signal
 import sys
-from argparse import ArgumentParser
-from collections.abc import Sequence
+import threading
+from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from typing import NoReturn
 
 import answer_calib
 from . import flags
 from .run import run_flags
 from ..core.errors import InputError, command_line
-from ..io.files import protect_inputs
+from ..io.files import protect_inputs, writing
 
 # %% ../../nbs/10_cli/01_command_line.ipynb #a84b0b17
 _COMMANDS = {
@@ -50,7 +53,43 @@ def _parser(chosen: Sequence[str] = ()) -> ArgumentParser:
     return parser
 
 # %% ../../nbs/10_cli/01_command_line.ipynb #61dff726
+@contextmanager
+def _stopping_cleanly() -> Iterator[list[int]]:
+    """Raise `KeyboardInterrupt` at the first request to stop, and yield the signals received."""
+    received: list[int] = []
+
+    def stop(number: int, frame: object) -> None:
+        received.append(number)
+        if len(received) == 1:  # a second one must not cut the clearing up short
+            raise KeyboardInterrupt
+
+    stops = [each for each in signal.Signals if each.name in ("SIGTERM", "SIGHUP")]
+    fatal = [each for each in stops if signal.getsignal(each) == signal.SIG_DFL]
+    with ExitStack() as restore:
+        for each in fatal if threading.current_thread() is threading.main_thread() else ():
+            restore.callback(signal.signal, each, signal.signal(each, stop))
+        yield received
+
+# %% ../../nbs/10_cli/01_command_line.ipynb #57f5c0ae
 _INPUTS = ("file", "gold", "batch_input", "calibrator")
+
+
+def _flush() -> None:
+    with writing("standard output"):
+        try:
+            sys.stdout.flush()
+        except OSError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # for the flush at exit
+            raise
+
+
+def _run(args: Namespace) -> None:
+    given = vars(args)
+    protect_inputs(map(given.get, _INPUTS), [given.get("out")])
+    try:
+        args.main(args)
+    finally:
+        _flush()
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -61,21 +100,17 @@ def main(argv: Sequence[str] | None = None) -> int:
     handler.setFormatter(logging.Formatter("answer-calib: %(message)s"))
     logger.addHandler(handler)
     logger.setLevel(logging.INFO)
-    try:
-        with command_line():
-            given = vars(args)
-            protect_inputs(map(given.get, _INPUTS), [given.get("out")])
-            args.main(args)
-        sys.stdout.flush()
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # for the flush at exit
-        return 141
-    except (InputError, OSError) as error:
-        print(f"answer-calib: error: {error}", file=sys.stderr)
-        return 2
-    except KeyboardInterrupt:
-        print("answer-calib: interrupted", file=sys.stderr)
-        return 130
-    finally:
-        logger.removeHandler(handler)
+    with command_line(), _stopping_cleanly() as received:
+        try:
+            _run(args)
+        except BrokenPipeError:
+            return 141
+        except (InputError, OSError) as error:
+            print(f"answer-calib: error: {error}", file=sys.stderr)
+            return 2
+        except KeyboardInterrupt:
+            print("answer-calib: interrupted", file=sys.stderr)
+            return 128 + (received[0] if received else signal.SIGINT)
+        finally:
+            logger.removeHandler(handler)
     return 0

@@ -6,42 +6,21 @@
 __all__ = ['reproduce']
 
 # %% ../../nbs/09_commands/09_reproduce.ipynb #98671128
-from concurrent.futures import Executor, ThreadPoolExecutor, as_completed
+from concurrent.futures import Executor
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import pandas as pd
-from tqdm import tqdm
 
-from .notebooks import execute
-from ..core.errors import InputError, require
+from .notebooks import execute, execute_all
+from ..core.errors import InputError, option
 from ..io.files import FilePath, filling, write_csv, write_text
-from ..paper import download, roscoe_parity
-from ..paper.provenance import needed_files
-from ..paper.release import BACKBONE, RELEASED, Release, paths_file
-from ..paper.setting import RUNS
+from ..paper import roscoe_parity
+from ..paper.provenance import checked_release, largest_first, protect_release
+from ..paper.release import BACKBONE, RELEASED
 from ..roscoe.engine import Engine
 
 # %% ../../nbs/09_commands/09_reproduce.ipynb #d005861f
-def _run_settings(release: Release, results: Path, notebooks: Path) -> None:
-    def size(run: tuple[str, str, str]) -> int:
-        pool = paths_file(*run[:2], "self-verification")
-        return release.file(pool).stat().st_size if run[2] == BACKBONE else 0
-
-    def run_one(run: tuple[str, str, str]) -> None:
-        setting = dict(zip(("dataset", "prompt", "backbone"), run, strict=True))
-        executed = notebooks / f"{'_'.join(run)}.ipynb"
-        execute("setting", executed, **setting, source=release.folder, results=results)
-
-    pool = ThreadPoolExecutor(2)
-    try:
-        jobs = [pool.submit(run_one, run) for run in sorted(RUNS, key=size, reverse=True)]
-        for job in tqdm(as_completed(jobs), "Settings", len(jobs), disable=None):
-            job.result()
-    finally:
-        pool.shutdown(cancel_futures=True)
-
-# %% ../../nbs/09_commands/09_reproduce.ipynb #dce82a0b
 def reproduce(
     out: FilePath,
     *,
@@ -57,25 +36,25 @@ def reproduce(
     `executor`, its workers run the ROSCOE models.
     """
     if limit is not None and not (rescore and limit >= 1):
-        raise InputError("--limit goes with --rescore, and is a number of questions, at least 1")
+        raise InputError(
+            f"{option('limit')} goes with {option('rescore', True)}, and is at least 1"
+        )
     if executor is not None and not rescore:
-        raise InputError("--scheduler goes with --rescore")
-    if rescore:
-        require("nltk", "sentence_transformers", "torch", "transformers", extra="roscoe")
-    release = Release(source)
-    for name in needed_files():
-        release.file(name)
-    release = Release(release.folder or download.cache_folder())
+        raise InputError(f"A cluster is used only with {option('rescore', True)}")
+    release = checked_release(source)
+    protect_release(release, out)
     with TemporaryDirectory() as results, filling(out) as draft:
-        notebooks = draft / "notebooks"
-        write_text("*\n", notebooks / ".gitignore")
-        _run_settings(release, Path(results), notebooks)
         if rescore:
             scores = roscoe_parity.rescore(
                 release, limit=limit, settings=RELEASED[BACKBONE], engine=Engine(executor=executor)
             )
             write_csv(scores, Path(results, "rescored.csv"))
+        notebooks, where = draft / "notebooks", {"source": release.folder, "results": results}
+        write_text("*\n", notebooks / ".gitignore")
+        runs = {"_".join(run.values()): run | where for run in largest_first(release)}
+        execute_all("setting", {notebooks / f"{name}.ipynb": run for name, run in runs.items()})
         options = " --rescore" * rescore + f" --limit {limit}" * bool(limit)
-        where = {"source": release.folder, "results": results, "out": draft, "beside": out}
-        execute("gather", notebooks / "gather.ipynb", **where, options=options)
+        execute(
+            "gather", notebooks / "gather.ipynb", **where, out=draft, beside=out, options=options
+        )
     return pd.read_csv(Path(out, "paper", "table1.csv"))

@@ -12,7 +12,7 @@ from importlib.resources import files
 from pathlib import Path
 from urllib.parse import quote
 
-from ..core.errors import InputError
+from ..core.errors import InputError, option
 
 # %% ../../nbs/08_paper/01_download.ipynb #cd7713f4
 REPOSITORY = "231sm/Eval_Multi-Step_Reasoning"
@@ -39,10 +39,12 @@ def cache_folder() -> Path:
     return user_cache_path("answer_calib", appauthor=False) / f"release-{COMMIT[:7]}"
 
 # %% ../../nbs/08_paper/01_download.ipynb #621899a2
-_USE_A_COPY = (
-    f"To work from a copy, clone https://github.com/{REPOSITORY} and name its folder with "
-    "--source DIR or the environment variable ANSWER_CALIB_RELEASE."
-)
+def _use_a_copy() -> str:
+    return (
+        f"To work offline, name a copy with {option('source', 'DIR')} or the environment variable "
+        f"ANSWER_CALIB_RELEASE: the folder {cache_folder().name} from the cache of a machine that "
+        f"has downloaded it, or (except on Windows) a clone of https://github.com/{REPOSITORY}."
+    )
 
 
 def download(name: str) -> Path:
@@ -59,9 +61,9 @@ def download(name: str) -> Path:
     except RequestException as error:
         status = error.response is not None and f"HTTP status {error.response.status_code}"
         cause = status or "no connection, or it broke"
-        raise InputError(f"Could not download {name} ({cause}). {_USE_A_COPY}") from None
+        raise InputError(f"Could not download {name} ({cause}). {_use_a_copy()}") from None
     except ValueError:
-        raise InputError(f"The download of {name} fails its checksum. {_USE_A_COPY}") from None
+        raise InputError(f"The download of {name} fails its checksum. {_use_a_copy()}") from None
     except OSError as error:
         raise InputError(f"{target.parent}: cannot keep downloads here: {error}") from None
     return target
@@ -73,4 +75,7 @@ def find(name: str, folder: Path) -> Path:
         for candidate in (spelling, spelling.removesuffix(".gz")):
             if (folder / candidate).is_file():
                 return folder / candidate
-    raise InputError(f"{folder / name}: this file of the release is missing. {_USE_A_COPY}")
+    raise InputError(
+        f"{folder / name}: this file of the release is missing. It is downloaded if no copy is "
+        f"named. {_use_a_copy()}"
+    )
