@@ -53,12 +53,14 @@ docs: .venv/installed
 	$(BIN)/nbdev-docs
 
 # Proves the lower bounds in settings.ini: the demo without any extra, and then the tests with all.
+# torch goes in before the other extras, whose newest sympy would rule out the lowest torch.
 lowest:
 	rm -rf .venv-lowest
 	$(call environment,.venv-lowest)
 	.venv-lowest/bin/python -m pip install --quiet uv
 	$(UV_INSTALL) --resolution lowest-direct -e .
 	.venv-lowest/bin/answer-calib demo --out .venv-lowest/demo
+	$(UV_INSTALL) --resolution lowest-direct -e ".[local]"
 	$(UV_INSTALL) --resolution lowest-direct -e ".[all]"
 	$(UV_INSTALL) build hypothesis pytest "transformers[serving]"
 	OMP_NUM_THREADS=1 .venv-lowest/bin/pytest $(TESTS)

@@ -10,6 +10,7 @@ import zipfile
 from pathlib import Path
 
 import pandas as pd
+import pytest
 
 ROOT = Path(__file__).parents[1]
 
@@ -45,6 +46,22 @@ def test_the_wheel_runs_outside_the_checkout_without_any_extra(tmp_path):
     assert 'pip install ".[roscoe]"' in result.stderr
 
 
+@pytest.mark.parametrize(("target", "folder"), [("demo", ".venv-demo"), ("lint", ".venv")])
+def test_an_old_python_is_refused_and_leaves_no_environment(tmp_path, target, folder):
+    """An earlier try has left an environment whose Python is too old as well."""
+    for name in ("Makefile", "settings.ini", "constraints.txt"):
+        shutil.copy(ROOT / name, tmp_path)
+    for python in (tmp_path / "old", tmp_path / folder / "bin" / "python"):
+        python.parent.mkdir(parents=True, exist_ok=True)
+        pretend = "import sys; sys.version_info = (3, 9)"
+        python.write_text(f'#!/bin/sh\nexec "{sys.executable}" -c "{pretend}; $2"\n')
+        python.chmod(0o755)
+    command = ["make", target, "PYTHON=./old"]
+    result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert "./old is not Python 3.11 or later" in result.stderr
+    assert (result.returncode, (tmp_path / folder).exists()) == (2, False)
+
+
 def test_links_in_the_manual_lead_somewhere():
     pages = {
         path: path.read_text(encoding="utf-8")
@@ -71,6 +88,10 @@ def test_the_map_of_the_paper_names_real_functions_and_reports():
 
 
 def test_a_title_cell_holds_nothing_that_the_site_would_drop():
-    for notebook in [ROOT / "nbs" / "index.ipynb", ROOT / "nbs" / "api.ipynb", *ROOT.glob("nbs/[0-9g]*/*.ipynb")]:
+    for notebook in [
+        ROOT / "nbs" / "index.ipynb",
+        ROOT / "nbs" / "api.ipynb",
+        *ROOT.glob("nbs/[0-9g]*/*.ipynb"),
+    ]:
         title = json.loads(notebook.read_text(encoding="utf-8"))["cells"][0]["source"]
         assert re.fullmatch(r"# .*\n\n> .*", "".join(title)), notebook
