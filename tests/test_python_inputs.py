@@ -225,7 +225,7 @@ def test_numpy_scalars_make_the_same_run(go):
     "option", [{"paths": "3"}, {"paths": 2.5}, {"seed": None}, {"temperature": "hot"}]
 )
 def test_an_option_of_the_wrong_type_is_named(go, option):
-    with pytest.raises(InputError, match=f"--{next(iter(option))} must be a"):
+    with pytest.raises(InputError, match=f"{next(iter(option))}= must be a"):
         go(sums(1), **option)
 
 
