@@ -215,16 +215,16 @@ def test_batch_endpoints():
 
 def test_batch_output_alone_will_do_if_requests_have_several_choices(caplog):
     assert [(q.id, texts(q)) for q in load([result("q", "a", "b")])] == [("q", ["a", "b"])]
-    assert "--batch-input" in caplog.text
+    assert "batch_input=" in caplog.text
 
 
 @pytest.mark.parametrize(
     ("output", "requests", "cause"),
     [
-        (RESULTS, None, "pass its input file with --batch-input"),
+        (RESULTS, None, "pass its input file with batch_input="),
         (REQUESTS, None, "this is the input of a batch"),
-        (RESULTS, RESULTS, "--batch-input holds a result"),
-        (RESULTS, [{"question": "Why?"}], "--batch-input holds .* not a request"),
+        (RESULTS, RESULTS, "batch_input= holds a result"),
+        (RESULTS, [{"question": "Why?"}], "batch_input= holds .* not a request"),
         (RESULTS, REQUESTS[1:], "no request has the custom_id 'eggs-0'"),
         (RESULTS, [*REQUESTS, request("sum-0", "Other?")], "same custom_id"),
         ([result("sum-0", status=500)], REQUESTS, "every request failed.*status 500"),

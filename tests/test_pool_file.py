@@ -123,8 +123,8 @@ def test_damage_is_named_by_file_line_and_cause(saved, read, line, cause):
         (b"\n \n", "empty"),
         (ROW[:-5], "cut short"),
         (ROW.decode().encode("utf-16"), "not UTF-8"),
-        (gzip.compress(ROW * 50, mtime=0)[:-9], "gzip data is cut short"),
-        (gzip.compress(ROW, mtime=0)[:-8] + bytes(8), "gzip data is damaged"),
+        (gzip.compress(ROW * 50, mtime=0)[:-9], "compressed data is cut short"),
+        (gzip.compress(ROW, mtime=0)[:-8] + bytes(8), "compressed data is damaged"),
     ],
 )
 def test_unusable_files(saved, read, data, cause):
@@ -221,6 +221,6 @@ def test_nothing_is_kept_between_questions(saved, read):
 def test_gold_under_another_key_is_pointed_out_and_not_guessed(saved, caplog):
     file = saved(b'{"paths": ["18"], "answer": 18, "cut_short_by": "lead"}\n')
     assert next(load(file)).gold is None
-    assert "--column 'gold=answer'" in caplog.text
+    assert "columns={'gold': 'answer'}" in caplog.text
     question = next(load(file, columns={"gold": "answer"}))
     assert (question.gold, question.cut_short_by) == ("18", "lead")

@@ -12,7 +12,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from answer_calib.core.errors import InputError
+from answer_calib.core.errors import InputError, command_line
 from answer_calib.core.records import Question
 from answer_calib.io.load import load
 
@@ -217,21 +217,21 @@ def test_an_answer_that_varies_is_the_paths_own(read):
 @pytest.mark.parametrize(
     ("table", "hint", "columns"),
     [
-        ("id,text,answer\n1,a,5\n1,b,5\n", "--column 'gold=answer'", {"gold": "answer"}),
+        ("id,text,answer\n1,a,5\n1,b,5\n", "--column gold=answer", {"gold": "answer"}),
         ("id,text,answer,gold\n1,a,5,5\n1,b,5,5\n", "--column answer= ", {"answer": ""}),
-        ("id,gold,text,output\n1,5,a,x\n1,5,b,x\n", "--column 'text=text'", {"text": "text"}),
+        ("id,gold,text,output\n1,5,a,x\n1,5,b,x\n", "--column text=text", {"text": "text"}),
         ("gold,cot1,cot2,output1,output2\n5,a,b,x,x\n", "--column 'text=cot*'", {"text": "cot*"}),
-        ("gold,target,cot1,cot2\n5,6,a,b\n", "--column 'gold=gold'", {"gold": "gold"}),
+        ("gold,target,cot1,cot2\n5,6,a,b\n", "--column gold=gold", {"gold": "gold"}),
         ("gold,Try 1,Try 2\n5,a,b\n", "--column text=NAME", {"text": "try"}),
         ("gold,gpt,llama\n5,a,b\n", "--column text=NAME", {"text": ["GPT", "llama"]}),
         ("id,gold,sample,said\n1,5,0,a\n1,5,1,b\n", "--column text=NAME", {"text": "said"}),
         ("item,gold,text\n1,5,a\n1,5,b\n", "--column id=NAME", {"id": "item"}),
         ("id,question,gold,text\n1,Q,5,a\n2,Q,5,b\n", "--column id= ", {"id": ""}),
-        ("id,gold,text,score\n1,5,a,7\n1,5,b,9\n", "--column score=", {"score": ""}),
+        ("id,gold,text,score\n1,5,a,good\n1,5,b,bad\n", "--column score=", {"score": ""}),
     ],
 )
 def test_an_unclear_table_names_the_option_that_settles_it(read, table, hint, columns):
-    with pytest.raises(InputError) as error:
+    with command_line(), pytest.raises(InputError) as error:
         read(table)
     assert hint in str(error.value)
     (question,) = read(table, columns=columns)
@@ -271,7 +271,7 @@ def test_a_broken_table_names_the_cause(read, data, name, cause):
 def test_mistaken_options_and_sources(read):
     with pytest.raises(InputError, match="'golden' is not a role"):
         read(as_csv(WIDE), columns={"golden": "id"})
-    with pytest.raises(InputError, match="gold=Key matches no column; the columns are 'id'"):
+    with pytest.raises(InputError, match="'Key'} matches no column; the columns are 'id'"):
         read(as_csv(WIDE), columns={"gold": "Key"})
     with pytest.raises(InputError, match="not a batch's output"):
         read(as_csv(WIDE), batch_input=[])
@@ -303,12 +303,12 @@ def test_gold_from_another_file(caplog):
     pool = [{"id": i, "question": text, "paths": ["1"]} for i, text in enumerate("ABC")]
     key = [{"id": 1, "question": "A", "answer": 5}, {"id": 7, "question": "Z", "answer": 6}]
     assert [q.gold for q in load(pool[::2], gold=key)] == ["5", None]
-    assert "record 1: --gold has no row" in caplog.text
+    assert "record 1: gold= has no row" in caplog.text
     assert "record 1: this gold matches no question" in caplog.text
     assert [q.gold for q in load(pool, gold=key)] == ["5", None, None]
     with pytest.raises(InputError, match="different gold"):
         list(load(pool, gold=[{"id": 0, "gold": 1}, {"id": "0", "gold": 2}]))
-    with pytest.raises(InputError, match="--gold needs a column"):
+    with pytest.raises(InputError, match="gold= needs a column"):
         list(load(pool, gold=[{"gold": 1}]))
 
 

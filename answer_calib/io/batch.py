@@ -12,12 +12,13 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from ..core.errors import InputError
+from ..core.errors import InputError, option
 from ..core.records import Question, ReasoningPath, parse_question
 from .files import FilePath
-from .layouts import content_text, last_user_message, match_key
+from .layouts import content_text, last_user_message
 from .lines import Findings, Note, Row, read_json_lines
 from .pool import check_path_count
+from .tables import match_key
 
 # %% ../../nbs/03_files/08_batch.ipynb #d3b1d2a6
 @dataclass(frozen=True)
@@ -100,7 +101,7 @@ def only_requests(rows: Iterable[Row]) -> Iterator[Row]:
     for row in rows:
         if "response" in row.data or "body" not in row.data:
             kind = "a result" if "response" in row.data else "a row without 'body'"
-            raise InputError(f"{row.where}: --batch-input holds {kind}, not a request")
+            raise InputError(f"{row.where}: {option('batch_input')} holds {kind}, not a request")
         yield row
 
 
@@ -152,7 +153,7 @@ def _check_join(requests: Mapping[str, Row], results: Mapping[str, Sequence[Batc
     if not results:
         raise InputError(
             f"{next(iter(requests.values())).where}: this is the input of a batch, which holds no "
-            "paths; give its output as the file, and this with --batch-input"
+            f"paths; give its output as the file, and this with {option('batch_input')}"
         )
     every = [result for found in results.values() for result in found]
     if not any(result.paths for result in every):
@@ -160,18 +161,23 @@ def _check_join(requests: Mapping[str, Row], results: Mapping[str, Sequence[Batc
     if not requests and all(len(result.paths) < 2 for result in every):
         raise InputError(
             f"{every[0].where}: a batch's output does not say which results share a question; "
-            "pass its input file with --batch-input"
+            f"pass its input file with {option('batch_input')}"
         )
     for result in every if requests else ():
         if result.custom_id not in requests:
             raise InputError(
                 f"{result.where}: no request has the custom_id {result.custom_id!r}; "
-                "is --batch-input the file that this batch was made from?"
+                f"is {option('batch_input')} the file that this batch was made from?"
             )
 
 
 def _found(request: Row | None, results: Sequence[BatchResult], note: Note) -> list[ReasoningPath]:
-    paths = [path for result in results for path in result.paths]
+    paths: list[ReasoningPath] = []
+    for result in results:
+        model = (request.data["body"] if request else result.body).get("model")
+        paths += (
+            path.model_copy(update={"model": model} if model else {}) for path in result.paths
+        )
     if results and not paths:
         note(results[0].where, f"the request failed, so it gives no path: {results[0].error}")
     elif request and not results:
@@ -184,7 +190,6 @@ def batch_questions(rows: Iterable[Row], findings: Findings) -> Iterator[Questio
     note = findings.note
     requests, results = _sort(rows, note)
     _check_join(requests, results)
-    findings.layout = "the output of an OpenAI batch"
     findings.use("id", ["custom_id"])
     findings.use("question", ["body, in the batch's input"] if requests else [])
     for role, name in (("text", "response.body"), ("tokens", "response.body.usage")):
@@ -201,6 +206,8 @@ def batch_questions(rows: Iterable[Row], findings: Findings) -> Iterator[Questio
             record["question"] = last_user_message(prompt if isinstance(prompt, list) else [prompt])
         where = request.where if request else results[ids[0]][0].where
         if not request:
-            note(where, "without --batch-input, each result is taken as a question of its own")
+            alone = "each result is taken as a question of its own"
+            note(where, f"without {option('batch_input')}, {alone}")
         check_path_count(len(paths), where)
+        findings.use("model", ["body.model"] if any(path.model for path in paths) else [])
         yield parse_question(record, where)

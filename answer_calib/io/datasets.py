@@ -17,9 +17,10 @@ from typing import Any, cast
 from ..core.errors import InputError
 from ..core.records import Question, parse_question
 from .columns import QUESTION_ROLES, find_column, is_record, listing, lone_answer
-from .layouts import is_blank, question_facts
+from .layouts import question_facts, read_gold
 from .lines import Note, Row, tally
 from .sources import Source, read_rows
+from .tables import is_blank, quoted_items
 
 # %% ../../nbs/03_files/14_datasets.ipynb #fc9a357a
 _MADE = {"paths", "single_paths", "cut_short_by", "provenance", "verification", "format_version"}
@@ -59,6 +60,11 @@ def read_questions(source: Source) -> list[Question]:
     with tally() as findings:
         rows = read_rows(_records(source), findings.note)
         questions = [_question(row, i, findings.note) for i, row in enumerate(rows)]
+        spelt = all(quoted_items(q.gold) for q in questions if isinstance(q.gold, str))
+        questions = [
+            read_gold(q, findings.note) if spelt or isinstance(q.gold, list) else q
+            for q in questions
+        ]
     if not questions:
         raise InputError("there are no questions")
     first: dict[str, Question] = {}
@@ -119,7 +125,7 @@ def read_test_set(name: str, file: Path) -> list[Question]:
     with tally() as findings:
         rows = list(read_rows(file, findings.note))
     questions = []
-    for position, (where, row) in enumerate(rows):
+    for position, (where, row, _) in enumerate(rows):
         try:
             facts = _facts(name, row)
         except (AttributeError, LookupError, SyntaxError, TypeError, ValueError) as error:

@@ -9,11 +9,12 @@ __all__ = ['with_gold']
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from ..core.errors import InputError
+from ..core.errors import InputError, option
 from ..core.records import Question, parse_question
 from .columns import QUESTION_ROLES, find_column, listing, lone_answer
-from .layouts import match_key, question_facts
+from .layouts import question_facts, read_gold
 from .lines import Findings, Row
+from .tables import match_key
 
 # %% ../../nbs/03_files/11_gold.ipynb #7e9a4c58
 def _entry(row: Row, findings: Findings) -> Question:
@@ -21,7 +22,7 @@ def _entry(row: Row, findings: Findings) -> Question:
     columns["gold"] = columns["gold"] or lone_answer(row)
     if not columns["gold"] or not (columns["id"] or columns["question"]):
         raise InputError(
-            f"{row.where}: --gold needs a column 'gold', and 'id' or 'question'; "
+            f"{row.where}: {option('gold')} needs a column 'gold', and 'id' or 'question'; "
             f"the columns are {listing(row.data)}"
         )
     for role in ("gold", "choices", "reference"):
@@ -47,7 +48,7 @@ def _match(question: Question, key: dict[tuple[str, str], list[Question]]) -> li
     matches = [key[name] for name in _keys(question) if name in key]
     matches = [kept for found in matches if (kept := [e for e in found if _agree(question, e)])]
     for found in matches:
-        if len({entry.gold for entry in found}) == 1:
+        if len({tuple(entry.golds) for entry in found}) == 1:
             return found
     if matches:
         places = " and ".join(entry.where for entry in matches[0][:2])
@@ -73,7 +74,8 @@ def with_gold(
             update = found[0].model_dump(exclude={"id", "paths"}, exclude_defaults=True)
             update |= {"question": question.question} if question.question else {}
         else:
-            findings.note(question.where, "--gold has no row for this question")
-        yield question.model_copy(update=update)
+            findings.note(question.where, f"{option('gold')} has no row for this question")
+        labelled = question.model_copy(update=update)
+        yield read_gold(labelled, findings.note) if found else labelled
     for entry in (entry for entry in entries if entry.where not in used):
         findings.note(entry.where, "this gold matches no question")

@@ -14,6 +14,7 @@ from .lines import Note, Row
 
 if TYPE_CHECKING:
     from inspect_ai.log import EvalLog, EvalSample
+    from inspect_ai.model import ModelOutput
 
 # %% ../../nbs/03_files/10_inspect.ipynb #6bdd3fb2
 def is_inspect_log(data: Mapping[str, Any]) -> bool:
@@ -31,6 +32,23 @@ def _read(stream: IO[bytes], name: str, form: Literal["eval", "json"]) -> "EvalL
         cause = " ".join(str(error).split())[:200] or type(error).__name__
         raise InputError(f"{name}: Inspect cannot read this as a log: {cause}") from None
 
+# %% ../../nbs/03_files/10_inspect.ipynb #af2696a0
+def _text(output: "ModelOutput", index: int, where: str, note: Note) -> str:
+    choice = output.choices[index]
+    text, calls = choice.message.text, choice.message.tool_calls or []
+    submitted = [str(call.arguments["answer"]) for call in calls if "answer" in call.arguments]
+    if choice.stop_reason == "content_filter":
+        note(where, "a content filter stopped the reply, so the path has no answer")
+        return ""
+    if index == 0 and output.completion != text:
+        return output.completion
+    if submitted:
+        return text if text.endswith(submitted[0]) else submitted[0]
+    if calls:
+        note(where, "the agent stopped before it submitted an answer, so the path has none")
+        return ""
+    return text
+
 # %% ../../nbs/03_files/10_inspect.ipynb #1061e7e4
 ORIGINS = {
     "question": ["input"],
@@ -38,6 +56,7 @@ ORIGINS = {
     "text": ["output"],
     "tokens": ["output.usage"],
     "finish_reason": ["output.choices.stop_reason"],
+    "model": ["eval.model"],
 }
 
 
@@ -45,7 +64,9 @@ class Epoch(dict[str, Any]):
     """A row made from an Inspect sample. `ORIGINS` gives Inspect's names for its columns."""
 
 
-def _sample_rows(sample: "EvalSample", max_tokens: int | None) -> Iterator[dict[str, Any]]:
+def _sample_rows(
+    sample: "EvalSample", max_tokens: int | None, where: str, note: Note
+) -> Iterator[dict[str, Any]]:
     asked = sample.input
     if not isinstance(asked, str):
         asked = next((message.text for message in reversed(asked) if message.role == "user"), "")
@@ -56,12 +77,14 @@ def _sample_rows(sample: "EvalSample", max_tokens: int | None) -> Iterator[dict[
         reason = None if choice.stop_reason == "unknown" else choice.stop_reason
         full = max_tokens is not None and share >= max_tokens
         yield facts | {
-            "text": choice.message.text,
+            "text": _text(sample.output, i, where, note),
             "tokens": share + (i < spare) if usage else None,
             "finish_reason": reason or ("length" if full else None),
         }
     if not choices:
-        yield facts | {"text": "", "tokens": None, "finish_reason": "error"}
+        if not (text := sample.output.completion):
+            note(where, "the model gave no output, so the path has no answer")
+        yield facts | {"text": text, "tokens": None, "finish_reason": None if text else "error"}
 
 
 def inspect_rows(
@@ -76,6 +99,5 @@ def inspect_rows(
         note(name, f"the run's status is {log.status!r}, so samples may be missing")
     for sample in sorted(log.samples, key=lambda sample: sample.epoch):
         where = f"{name}, sample {sample.id!r}, epoch {sample.epoch}"
-        if not sample.output.choices:
-            note(where, "the model gave no output, so the path has no answer")
-        yield from (Row(where, Epoch(data)) for data in _sample_rows(sample, max_tokens))
+        for data in _sample_rows(sample, max_tokens, where, note):
+            yield Row(where, Epoch(data, model=log.eval.model, dataset=log.eval.task))

@@ -8,11 +8,12 @@ __all__ = ['load', 'Loaded', 'read']
 # %% ../../nbs/03_files/13_load.ipynb #ce082037
 import os
 from collections.abc import Iterable, Iterator, Mapping
+from copy import copy
 from dataclasses import dataclass
 from itertools import chain, islice
 from typing import Any
 
-from ..core.errors import InputError
+from ..core.errors import InputError, option
 from ..core.records import Question
 from .batch import batch_questions, is_batch_row, only_requests
 from answer_calib.io.columns import (
@@ -22,21 +23,32 @@ from answer_calib.io.columns import (
     Columns,
     given_columns,
     is_gold,
+    listing,
     named,
+    naming,
+    usual_for,
 )
 from .gold import with_gold
 from answer_calib.io.harnesses import (
     harness_questions,
     is_harness_row,
     is_search_row,
+    known_columns,
     search_questions,
 )
 from .inspect_logs import ORIGINS, Epoch
-from .layouts import question_facts, table_questions
-from .lines import Findings, Row, name_of, tally
+from answer_calib.io.layouts import (
+    is_raw,
+    keys_in,
+    question_facts,
+    raw_warning,
+    read_gold,
+    table_questions,
+)
+from .lines import Findings, Note, Row, name_of, tally
 from .pool import pool_questions
 from .sources import Source, read_rows
-from .tables import Cells
+from .tables import Cells, with_fields
 
 # %% ../../nbs/03_files/13_load.ipynb #f4dcd9e0
 def _renamed(rows: Iterable[Row], columns: Columns, findings: Findings) -> Iterator[Row]:
@@ -44,44 +56,133 @@ def _renamed(rows: Iterable[Row], columns: Columns, findings: Findings) -> Itera
         given = given_columns(row, columns, strict=position == 0)
         for role, names in given.items():
             findings.use(role, names)
-        rest = {key: value for key, value in row.data.items() if key not in given}
+        nested = {name for names in given.values() for name in names if "." in name}
+        rest = {k: v for k, v in row.data.items() if k not in given and k not in nested}
         record = rest | question_facts(row, given, findings.note)
         if record.get("id") is None:
             record["id"] = row.label_or(position)
         yield Row(row.where, record)
 
 
-def _keys_used(rows: Iterable[Row], columns: Columns, findings: Findings) -> Iterator[Row]:
-    """Pass on the rows of a pool, and record which of its keys hold something."""
-    for row in rows:
-        for role in QUESTION_ROLES:
-            if role not in columns and row.data.get(role) is not None:
-                findings.use(role, [role])
-        paths = row.data.get("paths")
-        for path in paths if isinstance(paths, list) else ():
-            given = path if isinstance(path, dict) else {"text": path}
-            for role in PATH_ROLES:
-                if role not in findings.roles and given.get(role) not in (None, ""):
-                    findings.use(role, [f"paths.{role}" if given is path else "paths"])
+def _record_keys(data: Mapping[str, Any], columns: Columns, findings: Findings) -> None:
+    """Record which of a pool's own keys hold something."""
+    for role in QUESTION_ROLES:
+        if role not in columns and role not in findings.roles and data.get(role) is not None:
+            findings.use(role, [role])
+    paths = data["paths"] if isinstance(data.get("paths"), list) else []
+    if "text" not in findings.roles and any(isinstance(path, str) for path in paths):
+        findings.use("text", ["paths"])
+    for role in keys_in(paths) - findings.roles.keys():
+        findings.use(role, [f"paths.{role}"])
+
+# %% ../../nbs/03_files/13_load.ipynb #9acf65c0
+def _scores_beside(row: Row, paths: list[Any], note: Note) -> str | None:
+    """The key whose list gives each of `paths` a score, if one does."""
+    lists = [name for name, v in row.data.items() if name != "paths" and isinstance(v, list)]
+    found = None
+    for role in PATH_ROLES if lists else ():
+        for name in usual_for(role, lists) if role not in keys_in(paths) else ():
+            values = row.data[name]
+            numbers = all(type(value) in (int, float, list) or value is None for value in values)
+            if role == "score" and not found and numbers and len(values) == len(paths):
+                found = name
+            elif role == "score":
+                note(row.where, f"{name!r} is not a number for each path, so it is not used")
+            elif len(values) == len(paths):
+                note(row.where, f"{name!r} is not used; to use it, pass {naming(role, name)}")
+    return found
+
+
+def _scored(path: Any, score: object, name: str, raw: bool) -> Any:
+    if score is None or not isinstance(path, str | dict | None):
+        return path
+    record = (
+        {k: v for k, v in path.items() if k != "score"}
+        if isinstance(path, dict)
+        else {"text": path}
+    )
+    if raw and isinstance(signals := record.get("signals") or {}, dict):
+        return record | {"signals": signals | {name: score}}
+    return record | {"score": score}
+
+
+def _with_scores(rows: Iterable[Row], columns: Columns, findings: Findings) -> Iterator[Row]:
+    raw = False
+    for position, row in enumerate(rows):
+        paths = row.data["paths"] if isinstance(row.data.get("paths"), list) else []
+        beside = _scores_beside(row, paths, findings.note)
+        own = [path.get("score") if isinstance(path, dict) else None for path in paths]
+        name, scores = (beside, row.data[beside]) if beside else ("score", own)
+        if position == 0:
+            raw = any(map(is_raw, scores))
+        aside = raw or (beside is not None and any(map(is_raw, scores)))
+        if aside or beside:
+            row = row._replace(data=copy(row.data))
+            row.data["paths"] = [
+                _scored(p, s, name, aside) for p, s in zip(paths, scores, strict=True)
+            ]
+        if aside:
+            findings.note(row.where, raw_warning(name))
+        elif beside:
+            findings.use("score", [beside])
+        _record_keys(row.data, columns, findings)
         yield row
 
-
-def _is_pool(data: Mapping[str, Any], columns: Columns) -> bool:
-    return "paths" in data and not isinstance(data, Cells) and set(columns) <= set(QUESTION_ROLES)
-
-
+# %% ../../nbs/03_files/13_load.ipynb #96cbe0d9
 def _pool(
     first: Row, rows: Iterable[Row], columns: Columns, findings: Findings
 ) -> Iterator[Question]:
-    findings.layout = "a pool file"
     if "gold" not in first.data and "gold" not in columns:
         for name in [name for name in first.data if is_gold(name)][:1]:
             findings.tell(
                 f"{first.where}: a pool's gold is under 'gold'; "
-                f"if it is {name!r} here, pass --column 'gold={name}'"
+                f"if it is {name!r} here, pass {naming('gold', name)}"
             )
-    rows = _keys_used(rows, columns, findings)
-    return pool_questions(_renamed(rows, columns, findings) if columns else rows)
+    rows = _with_scores(rows, columns, findings)
+    for question in pool_questions(_renamed(rows, columns, findings) if columns else rows):
+        if "gold" in columns:
+            question = read_gold(question, findings.note)
+        elif isinstance(question.gold, str) and read_gold(question, lambda *_: None) != question:
+            findings.note(
+                question.where,
+                "the gold is one answer that spells a list; if it is a list of spellings, of "
+                f"which any counts, pass {naming('gold', 'gold')}",
+            )
+        yield question
+
+# %% ../../nbs/03_files/13_load.ipynb #c5a4bb9a
+_FORMATS = {
+    "batch": "the output of an OpenAI batch",
+    "pool": "a pool file",
+    "harness": "a samples file of lm-evaluation-harness",
+    "inspect": "an Inspect log, with a path for each epoch",
+    "search": "the output of search-and-learn",
+    "table": "a table",
+}
+
+
+def _format(data: Mapping[str, Any], columns: Columns) -> str:
+    if is_batch_row(data) and "paths" not in data:
+        return "batch"
+    if "paths" in data and not isinstance(data, Cells) and set(columns) <= set(QUESTION_ROLES):
+        return "pool"
+    if is_harness_row(data):
+        return "harness"
+    return "inspect" if isinstance(data, Epoch) else "search" if is_search_row(data) else "table"
+
+
+def _checked(first: Row, rows: Iterable[Row], columns: Columns) -> Iterator[Row]:
+    """Every row with its nested fields, unless a file is of another format than the first."""
+    expected, file = _format(first.data, columns), first.file
+    for row in chain([first], rows):
+        if row.file != file:
+            file = row.file
+            if (found := _format(row.data, columns)) != expected:
+                raise InputError(
+                    f"{row.where}: this is {_FORMATS[found]}, but {first.file} is "
+                    f"{_FORMATS[expected]}; name only the files that belong together"
+                )
+        yield with_fields(row, columns, strict=row is first) if columns else row
 
 # %% ../../nbs/03_files/13_load.ipynb #7b3ed767
 def _questions(
@@ -89,24 +190,58 @@ def _questions(
 ) -> Iterator[Question]:
     if (first := next(rows, None)) is None:
         return iter(())
-    rows = chain([first], rows)
-    if is_batch_row(first.data) and "paths" not in first.data:
+    form = _format(first.data, columns)
+    findings.layout = "" if form == "table" else _FORMATS[form]
+    if form == "table" and (known := known_columns(first.data)):
+        taken = {name for role in columns for name in named(columns, role)}
+        findings.layout = known[0]
+        columns = {role: name for role, name in known[1].items() if name not in taken} | dict(
+            columns
+        )
+    rows = _checked(first, rows, columns)
+    if form == "batch":
         if columns:
-            raise InputError(f"{first.where}: --column does not apply to a batch; see --gold")
+            fault = f"{option('columns')} does not apply to a batch; see {option('gold')}"
+            raise InputError(f"{first.where}: {fault}")
         asked = () if requests is None else only_requests(read_rows(requests, findings.note))
         return batch_questions(chain(asked, rows), findings)
     if requests is not None:
-        raise InputError(f"{first.where}: --batch-input is given, but this is not a batch's output")
-    if _is_pool(first.data, columns):
+        fault = f"{option('batch_input')} is given, but this is not a batch's output"
+        raise InputError(f"{first.where}: {fault}")
+    if form == "pool":
         return _pool(first, rows, columns, findings)
-    if is_harness_row(first.data):
+    if form == "harness":
         return harness_questions(rows, columns, findings)
-    if isinstance(first.data, Epoch):
-        findings.layout = "an Inspect log, with a path for each epoch"
-        return table_questions(rows, columns, findings, origins=ORIGINS)
-    return (search_questions if is_search_row(first.data) else table_questions)(
-        rows, columns, findings
-    )
+    if form == "search":
+        return search_questions(rows, columns, findings)
+    return table_questions(rows, columns, findings, origins=ORIGINS if form == "inspect" else None)
+
+# %% ../../nbs/03_files/13_load.ipynb #6aba6ccf
+def _watched(questions: Iterable[Question], findings: Findings) -> Iterator[Question]:
+    models: dict[str, None] = {}
+    together, seen = "", set[int]()
+    for question in questions:
+        if "model" in findings.roles and findings.layout != _FORMATS["pool"]:
+            own = dict.fromkeys(path.model for path in question.paths if path.model)
+            models |= own
+            together = together or (question.where if len(own) > 1 else "")
+        if len(findings.files) > 1:
+            marks = {hash(("id", str(question.id))), hash(question.question or question.where)}
+            if marks & seen:
+                findings.note(
+                    question.where,
+                    "repeats an earlier id or question, and counts as a question of its own",
+                )
+            seen |= marks
+        yield question
+    names = f"{len(models)} models ({listing(models)})"
+    if together:
+        findings.tell(
+            f"{together}: the paths of {names} vote together. Each path keeps its model; "
+            "to measure one model, give only its rows"
+        )
+    elif len(models) > 1:
+        findings.tell(f"the questions were answered by {names}, and are counted together")
 
 # %% ../../nbs/03_files/13_load.ipynb #afefc3e3
 def _read(
@@ -119,17 +254,18 @@ def _read(
         head = list(islice(items, 1))
         source = chain(head, items)
         if head and isinstance(head[0], Question):
-            findings.layout = "questions that were already loaded"
-            return map(_with_id, enumerate(source))
-    wanted = [name for role in columns for name in named(columns, role)]
-    return _questions(read_rows(source, findings.note, wanted), columns, requests, findings)
+            return _loaded(source, findings)
+    rows = read_rows(source, findings.note, columns, findings.files)
+    return _watched(_questions(rows, columns, requests, findings), findings)
 
 
-def _with_id(numbered: tuple[int, object]) -> Question:
-    position, question = numbered
-    if not isinstance(question, Question):
-        raise InputError(f"record {position}: expected a Question, like the records before it")
-    return question if question.id is not None else question.model_copy(update={"id": position})
+def _loaded(questions: Iterable[object], findings: Findings) -> Iterator[Question]:
+    findings.layout = "questions that were already loaded"
+    for position, question in enumerate(questions):
+        if not isinstance(question, Question):
+            raise InputError(f"record {position}: expected a Question, like the records before it")
+        _record_keys(dict(question) | {"paths": list(map(dict, question.paths))}, {}, findings)
+        yield question if question.id is not None else question.model_copy(update={"id": position})
 
 # %% ../../nbs/03_files/13_load.ipynb #f1ace999
 def _stream(
@@ -140,8 +276,11 @@ def _stream(
     findings: Findings,
 ) -> Iterator[Question]:
     if unknown := sorted(set(columns) - set(ROLES)):
-        raise InputError(f"--column: {unknown[0]!r} is not a role; use one of {', '.join(ROLES)}")
-    if sum(isinstance(file, str) and file == "-" for file in (source, batch_input, gold)) > 1:
+        raise InputError(
+            f"{unknown[0]!r} is not a role for {option('columns')}; use one of {', '.join(ROLES)}"
+        )
+    files = [*(source if isinstance(source, list | tuple) else [source]), batch_input, gold]
+    if sum(isinstance(file, str) and file == "-" for file in files) > 1:
         raise InputError("only one file can be read from standard input")
     questions = _read(source, columns, batch_input, findings)
     if gold is not None:
@@ -162,6 +301,7 @@ def load(
 ) -> Iterator[Question]:
     """Stream the questions in a file, "-" for standard input, a frame or an iterable of records.
 
+    A folder, or a list of files' names, is read as one file.
     `columns` maps a role to the column that plays it, such as `{"text": "Try *", "gold": "Key"}`.
     `batch_input` is the input file of the OpenAI batch whose output is `source`. `gold` is a
     table of right answers, matched by question or id.
@@ -192,4 +332,5 @@ def read(
     with tally(notes.append) as findings:
         questions = list(_stream(source, columns or {}, batch_input, gold, findings))
     roles = {role: findings.roles[role] for role in ROLES if role in findings.roles}
-    return Loaded(questions, notes, findings.layout, roles)
+    files = f", from {len(findings.files):,} files" if len(findings.files) > 1 else ""
+    return Loaded(questions, notes, findings.layout + files, roles)

@@ -6,17 +6,17 @@
 __all__ = ['FORMAT_VERSION', 'check_path_count', 'pool_questions', 'read_pool', 'pool_line', 'check_pool_name', 'write_pool']
 
 # %% ../../nbs/03_files/03_pool.ipynb #cfa632a3
-import gzip
 import json
 from collections.abc import Iterable, Iterator
-from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
+
+from xopen import xopen
 
 from ..core.errors import InputError
 from ..core.records import MAX_PATHS, Question, ReasoningPath, parse_question
 from .files import FilePath, replacing
-from .lines import MAX_LINE, Row, parse_json, read_json_lines
+from .lines import COMPRESSED, MAX_LINE, Row, parse_json, read_json_lines, suffix_of
 
 # %% ../../nbs/03_files/03_pool.ipynb #d49a7d3a
 FORMAT_VERSION = 1
@@ -90,18 +90,22 @@ _OTHER_FORMATS = (".csv", ".tsv", ".parquet", ".xlsx", ".xls", ".ods", ".numbers
 
 def check_pool_name(path: FilePath) -> None:
     """Refuse a name under which a pool would be taken for something else."""
-    if Path(path).name.lower().removesuffix(".gz").endswith(_OTHER_FORMATS):
+    if suffix_of(path) in _OTHER_FORMATS:
         raise InputError(f"{path}: a pool file is JSON Lines; end its name in .jsonl or .jsonl.gz")
 
 
 def write_pool(questions: Iterable[Question], path: FilePath) -> None:
-    """Write `Question`s, such as `load` yields, to a pool file: gzipped if its name ends in .gz."""
+    """Write `Question`s, such as `load` yields, to a pool file.
+
+    It is compressed if its name ends in .gz, .zst, .xz or .bz2.
+    """
     check_pool_name(path)
-    zipped = Path(path).suffix.lower() == ".gz"
+    suffix = Path(path).suffix.lower()
+    packing = suffix.lstrip(".") if suffix in COMPRESSED else None
     with (
         replacing(path) as temporary,
         open(temporary, "wb") as raw,
-        gzip.GzipFile("", "wb", fileobj=raw, mtime=0) if zipped else nullcontext(raw) as stream,
+        xopen(raw, "wb", compresslevel=6, threads=0, format=packing) as stream,
     ):
         for question in questions:
             if not isinstance(question, Question):

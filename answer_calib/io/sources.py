@@ -8,13 +8,15 @@ __all__ = ['Source', 'read_rows']
 # %% ../../nbs/03_files/12_sources.ipynb #c6593280
 import json
 import os
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from io import BufferedReader, BytesIO
-from itertools import chain
-from pathlib import PurePath
-from typing import Any
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any, cast
 
 from ..core.errors import InputError
+from .columns import Columns, named
 from .files import FilePath
 from .inspect_logs import inspect_rows, is_inspect_log
 from answer_calib.io.lines import (
@@ -26,9 +28,10 @@ from answer_calib.io.lines import (
     name_of,
     open_bytes,
     parse_json,
+    suffix_of,
     text_lines,
 )
-from .tables import csv_rows, frame_rows, parquet_rows, record_rows
+from .tables import csv_rows, frame_rows, parquet_rows, record_rows, records_in
 
 # %% ../../nbs/03_files/12_sources.ipynb #adbe6d0f
 def _document_rows(lines: Iterable[str], name: str) -> Iterator[Row]:
@@ -63,7 +66,7 @@ def _json_rows(
 def _text_rows(
     stream: BufferedReader, name: str, note: Note, wanted: Sequence[str]
 ) -> Iterator[Row]:
-    suffix = PurePath(name.lower().removesuffix(".gz")).suffix.replace(".ndjson", ".jsonl")
+    suffix = suffix_of(name).replace(".ndjson", ".jsonl")
     lines, head = text_lines(stream, name), []
     for line in lines:
         head.append(line)
@@ -77,12 +80,24 @@ def _text_rows(
     return csv_rows(chain(head, lines), name, note, wanted)
 
 
+_UNREAD = {
+    suffix: cause
+    for suffixes, cause in {
+        ".xlsx .xls .ods .numbers": "this is a workbook; save the sheet as CSV (UTF-8)",
+        ".zip .tar .tgz .7z": "this is an archive; unpack it, and give the folder",
+        ".pkl .pickle .pt .npy .npz": "Python's own formats are not read; save it as JSON Lines",
+        ".arrow .feather": "Arrow files are not read; save it as Parquet or JSON Lines",
+    }.items()
+    for suffix in suffixes.split()
+}
+
+
 def _file_rows(path: FilePath, note: Note, wanted: Sequence[str]) -> Iterator[Row]:
     name = name_of(path)
     with open_bytes(path) as stream:
         magic = stream.peek(4)[:4]
-        if name.lower().endswith((".xlsx", ".xls", ".ods", ".numbers")):
-            raise InputError(f"{name}: this is a workbook; save the sheet as CSV (UTF-8)")
+        if suffix_of(name) in _UNREAD:
+            raise InputError(f"{name}: {_UNREAD[suffix_of(name)]}")
         if magic == b"PAR1":
             yield from parquet_rows(stream, name)
         elif magic == b"PK\x03\x04":
@@ -91,18 +106,94 @@ def _file_rows(path: FilePath, note: Note, wanted: Sequence[str]) -> Iterator[Ro
             yield from _text_rows(stream, name, note, wanted)
 
 # %% ../../nbs/03_files/12_sources.ipynb #552b0811
+_DATA = (".jsonl", ".ndjson", ".csv", ".tsv", ".parquet", ".eval")
+
+
+def _in_order(path: Path) -> str:
+    return re.sub(r"[0-9]+", lambda number: number[0].zfill(20), path.name)
+
+
+def _data_files(folder: Path, note: Note) -> list[Path]:
+    try:
+        found = sorted((p for p in folder.iterdir() if p.name[0] not in "._"), key=_in_order)
+    except OSError as error:
+        raise InputError(f"{folder}: {error.strerror}") from None
+    files = [path for path in found if not path.is_dir()]
+    data = [path for path in files if suffix_of(path) in _DATA]
+    if not data:
+        inner = (path for path in found if path.is_dir() and not path.is_symlink())
+        data = [file for path in inner for file in _data_files(path, note)]
+    data = data or [path for path in files if suffix_of(path) == ".json"]
+    used = {*data, *(parent for path in data for parent in path.parents)}
+    for path in (path for path in found if path not in used):
+        note(str(path), "left out of the folder's files; name it to have it read")
+    return data
+
+
+def _files(names: Iterable[object], note: Note) -> list[FilePath]:
+    files: dict[str, FilePath] = {}
+    for number, name in enumerate(names):
+        if not isinstance(name, str | os.PathLike):
+            raise InputError(f"record {number}: expected a file's name, like those before it")
+        found: Sequence[FilePath] = [name]
+        if name != "-" and os.path.isdir(name) and not (found := _data_files(Path(name), note)):
+            raise InputError(f"{name}: this is a folder with no {', '.join(_DATA)} or .json file")
+        for file in found:
+            if (real := os.path.realpath(file)) in files:
+                note(name_of(file), "given twice, and read once")
+            files.setdefault(real, file)
+    filled = [file for file in files.values() if not _is_empty(file)] or list(files.values())
+    for file in (file for file in files.values() if file not in filled):
+        note(name_of(file), "the file is empty")
+    return filled
+
+
+def _is_empty(file: FilePath) -> bool:
+    return file != "-" and os.path.isfile(file) and not os.path.getsize(file)
+
+# %% ../../nbs/03_files/12_sources.ipynb #b90feba2
 Source = FilePath | Iterable[Any]
 
 
-def read_rows(source: Source, note: Note, wanted: Sequence[str] = ()) -> Iterator[Row]:
-    """The records of a file, "-", a pandas frame or an iterable of dicts, each with its place.
+def _opened(rows: Iterator[Row], columns: Columns) -> Iterator[Row]:
+    """`rows`, or the rows inside the only one."""
+    for first in islice(rows, 1):
+        inner = records_in(first, columns)
+        more = list(islice(rows, 1)) if inner else []
+        yield from inner if inner and not more else [first, *more]
+    yield from rows
 
-    `wanted` are column names to expect in a CSV header, besides the usual ones.
+
+def _rows_of_files(files: Iterable[FilePath], note: Note, columns: Columns) -> Iterator[Row]:
+    wanted = [name.partition(".")[0] for role in columns for name in named(columns, role)]
+    wanted += [name for role in columns for name in named(columns, role)]
+    for file in files:
+        name = name_of(file)
+        for row in _opened(_file_rows(file, note, wanted), columns):
+            yield Row(row.where, row.data, name)
+
+
+def read_rows(
+    source: Source, note: Note, columns: Columns | None = None, files: list[FilePath] | None = None
+) -> Iterator[Row]:
+    """The records of a file, "-", a folder, several files, a frame or an iterable of dicts.
+
+    `columns` holds names to expect, besides the usual ones. The files found are added to `files`.
     """
-    if isinstance(source, str | os.PathLike):
-        return _file_rows(source, note, wanted)
     if hasattr(source, "itertuples"):
         return frame_rows(source)
-    if not isinstance(source, Iterable):
+    if not isinstance(source, Iterable | os.PathLike):
         raise InputError(f"expected a file's name, a frame or a list of dicts, not {source!r:.40}")
-    return record_rows([source] if isinstance(source, Mapping) else source)
+    alone = isinstance(source, str | os.PathLike | Mapping)
+    items: Iterator[Any] = iter([source] if alone else cast(Iterable[Any], source))
+    head = list(islice(items, 1))
+    if not head or not isinstance(head[0], str | os.PathLike):
+        return _opened(record_rows(chain(head, items)), columns or {})
+    if not alone and isinstance(head[0], str) and head[0] != "-" and not os.path.lexists(head[0]):
+        raise InputError(
+            f'{head[0][:200]}: No such file; expected a dict such as {{"paths": [...]}}, or a file'
+        )
+    found = _files(chain(head, items), note)
+    if files is not None:
+        files += found
+    return _rows_of_files(found, note, columns or {})
