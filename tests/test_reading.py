@@ -15,7 +15,7 @@ import pytest
 from xopen import xopen
 
 from answer_calib import InputError, calibrate_file, load, write_pool
-from answer_calib.core.answers.standard import Standard
+from answer_calib.core.answers.kinds import protocol_for
 from answer_calib.core.ballot import grade
 from answer_calib.io.datasets import read_questions
 from answer_calib.io.load import read
@@ -163,13 +163,19 @@ def test_grades_as_scores_can_be_taken_as_grades():
     assert read(file).roles["score"] == ["scores"]
     loaded = read(file, columns={"correct": "scores", "gold": ""})
     assert "score" not in loaded.roles
-    assert grade(loaded.questions[0], Standard()).correct == (True, False, False, True, False)
+    assert grade(loaded.questions[0], protocol_for("auto")).correct == (
+        True,
+        False,
+        False,
+        True,
+        False,
+    )
 
 
 def test_harness_aliases():
     (question,) = load(CASES / "harness_aliases.jsonl")
     assert question.gold == ["New York City", "NYC"]
-    assert grade(question, Standard()).correct == (True, True, False)
+    assert grade(question, protocol_for("auto")).correct == (True, True, False)
 
 
 def test_raw_rewards_are_kept_and_not_used():

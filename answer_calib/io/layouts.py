@@ -154,14 +154,16 @@ def last_user_message(messages: Sequence[Any]) -> str:
     return content_text(asked[-1].get("content") if asked else list(messages))
 
 # %% ../../nbs/03_files/07_layouts.ipynb #e331d24a
-def _is_one_answer(items: Sequence[object], paths: Sequence[str]) -> bool:
-    """Whether most of the paths that name any of `items` give them as a list."""
-    item = "|".join(re.escape(str(as_text(item))) for item in items)
-    word = rf"(?<!\w)(?:{item})(?!\w)"
-    listing = re.compile(rf"""\[\s*\\?['"](?:{item})\\?['"]|{word}[\\'"]*,[\\'"\s]*{word}""", re.I)
+_OPENING = r"""\[\s*\\?['"]"""  # of a list of texts, perhaps inside a JSON string
+
+
+def _is_one_answer(items: Sequence[str], paths: Sequence[str]) -> bool:
+    """Whether most paths give a list: of those that name any of `items`, or else of all."""
+    item = rf"(?<!\w)(?:{'|'.join(map(re.escape, items))})(?!\w)"
     ends = [path[-2000:] for path in paths]
-    listed = sum(bool(listing.search(end)) for end in ends)
-    return 2 * listed > sum(bool(re.search(word, end, re.I)) for end in ends)
+    named = [end for end in ends if re.search(item, end, re.I)]
+    a_list = rf"""{_OPENING}{item}|{item}[\\'"]*,[\\'"\s]*{item}""" if named else _OPENING
+    return 2 * sum(bool(re.search(a_list, end, re.I)) for end in named or ends) > len(named or ends)
 
 
 def read_gold(question: Question, note: Note) -> Question:
