@@ -13,10 +13,12 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ..core.errors import InputError, option
-from .lines import Row
+
+if TYPE_CHECKING:  # the command line's help lists ROLES, so this module stays light
+    from answer_calib.io.lines import Row
 
 # %% ../../nbs/03_files/04_columns.ipynb #e43f6bf8
 QUESTION_ROLES = {
@@ -149,7 +151,7 @@ def listing(names: Collection[str]) -> str:
     return shown + (f" and {len(names) - 12} more" if len(names) > 12 else "")
 
 # %% ../../nbs/03_files/04_columns.ipynb #b1eb9bbb
-def given_columns(row: Row, columns: Columns, *, strict: bool = True) -> dict[str, list[str]]:
+def given_columns(row: "Row", columns: Columns, *, strict: bool = True) -> dict[str, list[str]]:
     """The columns of `row` that the user named. If `strict`, each must be there."""
     found: dict[str, list[str]] = {role: [] for role in columns}
     for role in columns:
@@ -181,7 +183,9 @@ def _is_decoy(name: str, value: object) -> bool:
     return plain(name) == "solution" or (_rank(name, "text") == 1 and str(value).strip().isdigit())
 
 # %% ../../nbs/03_files/04_columns.ipynb #3cc35007
-def find_column(row: Row, role: str, taken: Collection[str] = (), wide: bool = False) -> list[str]:
+def find_column(
+    row: "Row", role: str, taken: Collection[str] = (), wide: bool = False
+) -> list[str]:
     """The column or family that has a usual name for `role`. It is an error if two do."""
     usual = usual_for(role, (name for name in row.data if name not in taken))
     found: dict[tuple[bool, int | None], list[list[str]]] = {}
@@ -221,19 +225,19 @@ class Layout:
         return [data[name] for name in names]
 
 
-def lone_reply(row: Row, layout: Layout) -> list[str]:
+def lone_reply(row: "Row", layout: Layout) -> list[str]:
     """The column that holds one reply beside a wide row's paths, if there is one."""
     names = (name for name in row.data if name not in layout.columns["text"])
     replies = (name for name in names if _rank(name, "text") == 0)
     return [name for name in replies if not holds_list(name, row.data[name])][:1]
 
 
-def lone_answer(row: Row, taken: Collection[str] = ()) -> list[str]:
+def lone_answer(row: "Row", taken: Collection[str] = ()) -> list[str]:
     """The column called just "answer", if there is one."""
     return [name for name in row.data if plain(name) == "answer" and name not in taken][:1]
 
 # %% ../../nbs/03_files/04_columns.ipynb #c4fc31d7
-def _no_paths(row: Row) -> InputError:
+def _no_paths(row: "Row") -> InputError:
     hints = ""
     for name, value in row.data.items():
         if isinstance(value, list) and value and isinstance(value[0], list):
@@ -261,7 +265,7 @@ _DATASETS = {
 OPTIONAL_ROLES = ("model", "correct")
 
 
-def find_layout(row: Row, columns: Columns, *, strict: bool = True) -> Layout:
+def find_layout(row: "Row", columns: Columns, *, strict: bool = True) -> Layout:
     """Work out a table's layout from one row, and from the columns that the user named."""
     found = given_columns(row, columns, strict=strict)
     taken = {name for names in found.values() for name in names}
