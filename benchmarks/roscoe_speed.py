@@ -25,7 +25,7 @@ from answer_calib.paper.roscoe import ReleaseEquations
 from answer_calib.paper.roscoe_parity import sample_paths
 from answer_calib.roscoe.cache import Cache
 from answer_calib.roscoe.engine import Engine
-from answer_calib.roscoe.models import PRESETS, best_device, contradiction_label, load
+from answer_calib.roscoe.models import PRESETS, best_device, nli_label, load
 from answer_calib.roscoe.passes import forward
 from answer_calib.roscoe.scorer import score_chains
 from answer_calib.roscoe.steps import Chain
@@ -49,7 +49,7 @@ def embedding_loop(name):
 def nli_loop(name):
     network = AutoModelForSequenceClassification.from_pretrained(name, dtype="float32")
     network, tokenizer = network.to(best_device()), AutoTokenizer.from_pretrained(name)
-    label = contradiction_label(network.config.id2label)
+    label = nli_label(network.config.id2label)
 
     def consistency(premises, steps):
         first, second = map(list, zip(*product(premises, steps), strict=True))

@@ -14,8 +14,11 @@ from math import nan
 
 import pandas as pd
 
+from .answers import protocol_for
 from .options import listed, protocol_named
+from ..core.answers.kinds import Answers
 from ..core.ballot import AnswerProtocol, grade
+from ..core.errors import InputError, option
 from ..core.records import Question
 from ..io.columns import Columns
 from ..io.load import load
@@ -32,8 +35,8 @@ METRICS = ("accuracy", *ROSCOE_METRICS)
 
 
 def _accuracy(question: Question, protocol: AnswerProtocol) -> list[float]:
-    if question.gold is None:
-        return [nan] * len(question.paths)
+    if not question.is_labelled:
+        return [nan if path.correct is None else float(path.correct) for path in question.paths]
     return [float(right) for right in grade(question, protocol).correct]
 
 # %% ../../nbs/09_commands/08_score.ipynb #c460a156
@@ -56,6 +59,7 @@ def score(
     source: Source,
     *,
     metrics: str | Sequence[str] = ROSCOE_METRICS,
+    answers: Answers = "auto",
     protocol: str | AnswerProtocol = "standard",
     preset: str = "default",
     embedding_model: str | None = None,
@@ -72,11 +76,13 @@ def score(
 
     `source`, `columns`, `batch_input` and `gold` are as for `load`. A named model replaces the
     preset's, and `splitter` the protocol's. A consistency score below `tolerance` is reported as
-    `tolerance`, to save time.
+    `tolerance`, to save time. `answers` is the kind of answer by which accuracy is graded.
     """
     names = listed(metrics)
     check_request(names, tolerance, METRICS)
-    grader = protocol_named(protocol)
+    if answers != "auto" and protocol != "standard":
+        raise InputError(f"give {option('answers')} or {option('protocol')}, not both")
+    grader = protocol_for(answers) if protocol == "standard" else protocol_named(protocol)
     equations = ReleaseEquations() if isinstance(grader, PaperProtocol) else Equations()
     equations = replace(equations, splitter=splitter or equations.splitter)
     swaps = {"embedding": embedding_model, "nli": nli_model, "language": language_model}
@@ -86,8 +92,8 @@ def score(
     rows = [(q.id, index) for q in questions for index in range(len(q.paths))]
     table = pd.DataFrame(rows, columns=["id", "path"])
     if "accuracy" in names:
-        _explain_gaps({"gold": [q.gold is None for q in questions for _ in q.paths]}, names)
         table["accuracy"] = [value for q in questions for value in _accuracy(q, grader)]
+        _explain_gaps({"gold": table["accuracy"].isna().tolist()}, names)
     if wanted := [name for name in names if name != "accuracy"]:
         chains = [equations.chain(q, path.text) for q in questions for path in q.paths]
         lacking = {

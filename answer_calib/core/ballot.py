@@ -133,7 +133,8 @@ class Graded:
 
 def _by_gold(question: Question, ballot: Ballot, protocol: AnswerProtocol) -> tuple[bool, ...]:
     grades, faults = [], []
-    for gold in question.golds:
+    spellings = getattr(protocol, "spellings", None)  # for answers that are lists themselves
+    for gold in spellings(question) if spellings else question.golds:
         try:
             grades.append(protocol.grade(question.model_copy(update={"gold": gold}), ballot))
         except InputError as fault:

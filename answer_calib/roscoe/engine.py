@@ -24,7 +24,12 @@ from .models import Models, Role, identity
 from .passes import Item, Vector, forward
 
 # %% ../../nbs/05_roscoe/09_engine.ipynb #cbbc3971
-_PARCEL_CHARACTERS: dict[Role, int] = {"embedding": 100_000, "nli": 12_000, "language": 8_000}
+_PARCEL_CHARACTERS: dict[Role, int] = {
+    "embedding": 100_000,
+    "nli": 12_000,
+    "entailment": 12_000,
+    "language": 8_000,
+}
 
 
 def parcels(items: Iterable[Item], characters: int) -> Iterator[list[Item]]:

@@ -7,14 +7,15 @@ __all__ = ['Item', 'Vector', 'by_length', 'windows', 'forward']
 
 # %% ../../nbs/05_roscoe/07_passes.ipynb #4c757e9b
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from threading import Lock
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..core.errors import InputError, require
-from .models import Loaded, Role, contradiction_label, load
+from .models import Loaded, Role, load, nli_label
 
 # %% ../../nbs/05_roscoe/07_passes.ipynb #8324804a
 Item = tuple[str, ...]  # one text, or a premise and a hypothesis
@@ -66,8 +67,8 @@ def _window(model: Loaded) -> int:
     return int(min(positions, model.tokenizer.model_max_length, 1024))
 
 
-def _contradict(model: Loaded, items: Sequence[Item], budget: int) -> dict[int, Vector]:
-    label = contradiction_label(model.network.config.id2label)
+def _infer(verdict: str, model: Loaded, items: Sequence[Item], budget: int) -> dict[int, Vector]:
+    label = nli_label(model.network.config.id2label, verdict)
     premises, hypotheses = map(list, zip(*items, strict=True))
     tokens = model.tokenizer(premises, hypotheses, truncation=True, max_length=_window(model))
     results: dict[int, Vector] = {}
@@ -115,14 +116,19 @@ def _surprise(model: Loaded, items: Sequence[Item], budget: int) -> dict[int, Ve
     return {i: np.array([np.mean(loss or np.nan)], np.float32) for i, loss in enumerate(losses)}
 
 # %% ../../nbs/05_roscoe/07_passes.ipynb #58a7293f
-_PASSES = {"embedding": _embed, "nli": _contradict, "language": _surprise}
+_PASSES: dict[Role, Callable[[Loaded, Sequence[Item], int], dict[int, Vector]]] = {
+    "embedding": _embed,
+    "nli": partial(_infer, "contradiction"),
+    "entailment": partial(_infer, "entailment"),
+    "language": _surprise,
+}
 _turn = Lock()
 
 
 def forward(
     role: Role, name: str, items: Sequence[Item], batch_tokens: int | None = None
 ) -> Vector:
-    """One row for each item: its embedding, its chance of contradiction, or its mean loss."""
+    """One row for each item: its embedding, its chance of an NLI label, or its mean loss."""
     require("torch", "transformers", extra="roscoe")
     import torch
 

@@ -1,0 +1,101 @@
+"""Voting on free text by `text` and by `meaning`, on a pool with gold such as TriviaQA's.
+
+    python benchmarks/meaning.py POOL [--preset default]
+
+A seeded fifth of the questions chooses the two thresholds of `meaning`, and the rest are scored.
+A kind that groups more loosely also grades more kindly, so every vote is graded in the same three
+ways: as text, by whether the answer holds gold's words or gold holds its words, and by meaning.
+"""
+
+import argparse
+import random
+import re
+from dataclasses import replace
+from itertools import product
+
+import numpy as np
+import pandas as pd
+
+from answer_calib import Ballot, load
+from answer_calib.core.answers.kinds import protocol_for
+from answer_calib.roscoe.engine import Engine
+from answer_calib.roscoe.meaning import Meaning
+from answer_calib.roscoe.models import PRESETS
+
+TEXT = protocol_for("text")
+
+
+def winner(kind, question):
+    """The most frequent answer, the first of those that tie, and its share of the paths."""
+    votes = kind.read(question).votes.most_common(1)
+    return (votes[0][0], votes[0][1] / len(question.paths)) if votes else (None, 0)
+
+
+def graded_by(kind):
+    def is_right(answer, question):
+        answer = answer and kind.given(answer, question)
+        return kind.grade(question, Ballot(question.paths[:1], (answer,)))[0]
+
+    return is_right
+
+
+def overlaps(answer, question):
+    a, b = (
+        set(re.findall(r"\w+", t.casefold())) - {"a", "an", "the"}
+        for t in (answer or "", question.gold)
+    )
+    return bool(a and b and (a <= b or b <= a)) or graded_by(TEXT)(answer, question)
+
+
+def outcomes(kind, questions, graders):
+    rows = [(*winner(kind, question), question) for question in questions]
+    right = {name: [grader(a, q) for a, _, q in rows] for name, grader in graders.items()}
+    return pd.DataFrame(right | {"share": [share for _, share, _ in rows]})
+
+
+def auroc(share, right):
+    """The chance that a right answer had a larger share of the vote than a wrong one."""
+    return (share.rank()[right].mean() - (right.sum() + 1) / 2) / (~right).sum()
+
+
+def tuned(meaning, questions):
+    """The thresholds whose vote does best by the graders without a model. Ties go to the strictest."""
+    graders, scores = {"text": graded_by(TEXT), "overlap": overlaps}, {}
+    for similarity, entailment in product([0.9, 0.8, 0.7, 0.6, 0.5], [0.9, 0.5]):
+        kind = replace(meaning, similarity=similarity, entailment=entailment)
+        table = outcomes(kind, questions, graders)
+        scores[similarity, entailment] = round(100 * table[list(graders)].to_numpy().mean(), 1)
+    print(f"Accuracy on the {len(questions)} questions that choose, by similarity and entailment")
+    print(pd.Series(scores).unstack(), end="\n\n")
+    similarity, entailment = max(scores, key=scores.get)
+    return replace(meaning, similarity=similarity, entailment=entailment)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("pool", help="a pool file of free-text answers, with gold")
+    parser.add_argument("--preset", default="fast", choices=PRESETS)
+    args = parser.parse_args()
+    questions = list(load(args.pool))
+    random.Random(0).shuffle(questions)
+    held, scored = questions[: len(questions) // 5], questions[len(questions) // 5 :]
+    meaning = tuned(Meaning(Engine(PRESETS[args.preset])), held)
+
+    graders = {"text": graded_by(TEXT), "overlap": overlaps, "meaning": graded_by(meaning)}
+    kinds = {name: protocol_for(name) for name in ("exact", "auto", "text")} | {"meaning": meaning}
+    tables = {name: outcomes(kind, scored, graders) for name, kind in kinds.items()}
+    summary = pd.DataFrame({name: 100 * t[list(graders)].mean() for name, t in tables.items()}).T
+    summary["AUROC"] = [100 * auroc(t["share"], t["overlap"]) for t in tables.values()]
+    summary["groups"] = [np.mean([len(k.read(q).votes) for q in scored]) for k in kinds.values()]
+    print(f"similarity={meaning.similarity}, entailment={meaning.entailment}")
+    print(f"Each vote on the other {len(scored)} questions, by grader. AUROC is by overlap.")
+    print(summary.round(1), end="\n\n")
+    for name in graders:
+        gain = 100 * (tables["meaning"][name].astype(int) - tables["text"][name])
+        print(f"meaning less text, graded by {name}: {gain.mean():+.1f} ± {1.96 * gain.sem():.1f}")
+    whole = outcomes(TEXT, questions, {"text": graders["text"]})["text"]
+    print(f"text, graded as text, on all {len(questions)} questions: {100 * whole.mean():.1f}")
+
+
+if __name__ == "__main__":
+    main()
