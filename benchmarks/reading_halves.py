@@ -11,7 +11,7 @@ from answer_calib.analysis.outcomes import out_of_fold
 from answer_calib.core.answers.standard import StandardProtocol
 from answer_calib.core.ballot import grade
 from answer_calib.core.calibrators import SelfConsistency
-from answer_calib.core.learned import Learned
+from answer_calib.core.learned import LearnedTrainer
 from answer_calib.paper.release import SETTINGS, Release
 
 if __name__ == "__main__":
@@ -21,7 +21,7 @@ if __name__ == "__main__":
     for dataset, prompt in SETTINGS:
         examples = [grade(q, StandardProtocol()) for q in release.pool(dataset, prompt)]
         row = rows[f"{dataset} {prompt}"] = {}
-        for name, method in {"vote": SelfConsistency(), "learned": Learned()}.items():
+        for name, method in {"vote": SelfConsistency(), "learned": LearnedTrainer()}.items():
             decisions = out_of_fold(method, examples)
             right = pd.Series(e.is_right(d.path) for e, d in zip(examples, decisions, strict=True))
             row |= {f"{name} even": right[::2].mean(), f"{name} odd": right[1::2].mean()}

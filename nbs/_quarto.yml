@@ -29,5 +29,6 @@ website:
       - { section: 8. The paper, contents: 08_paper/* }
       - { section: 9. Commands, contents: 09_commands/* }
       - { section: 10. The command line, contents: 10_cli/* }
+      - released.ipynb
 
 metadata-files: [nbdev.yml]

@@ -18,10 +18,10 @@ from answer_calib.analysis.statistics import (
     paired_test,
     summarise,
 )
-from answer_calib.core.alpha import FittedUnified
+from answer_calib.core.alpha import UnifiedTrainer
 from answer_calib.core.ballot import Ballot, Graded
 from answer_calib.core.calibrators import First, SelfConsistency, Unified
-from answer_calib.core.learned import Learned
+from answer_calib.core.learned import LearnedTrainer
 from answer_calib.core.records import Question
 
 
@@ -35,7 +35,7 @@ def graded(answers, gold="a", **path):
     return Graded(Ballot.of(question, answers), tuple(answer == gold for answer in answers))
 
 
-@pytest.mark.parametrize("method", [FittedUnified(), Learned()])
+@pytest.mark.parametrize("method", [UnifiedTrainer(), LearnedTrainer()])
 def test_changing_a_held_out_gold_cannot_change_its_decision(examples, method):
     before, others_moved = out_of_fold(method, examples), False
     contested = [i for i, e in enumerate(examples) if len(e.ballot.votes) > 1]

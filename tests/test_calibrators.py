@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from scipy.stats import beta
 
 from answer_calib import Ballot, InputError, Question, path_threshold, step_threshold
-from answer_calib.core.alpha import FittedUnified, alpha_steps
+from answer_calib.core.alpha import UnifiedTrainer, alpha_steps
 from answer_calib.core.ballot import Graded
 from answer_calib.core.calibrators import (
     DEFAULT_ALPHA,
@@ -134,7 +134,7 @@ def test_the_step_function_matches_deciding_again(ballots, alpha):
     assert [step.correct for step in steps if step.holds(alpha)] == [right(alpha)]
     assert all(step.correct == right((2 * step.low + step.high) / 3) for step in steps)
     best = max(step.correct for step in steps if step.low < step.high)
-    assert right(FittedUnified().fit(examples).alpha) == best
+    assert right(UnifiedTrainer().fit(examples).alpha) == best
 
 
 @given(per_answer(), alphas)

@@ -9,11 +9,11 @@ import pandas as pd
 import pytest
 
 from answer_calib import InputError, Question, calibrate, evaluate, fit, write_pool
-from answer_calib.analysis.comparison import Comparison
+from answer_calib.analysis.measuring import measure
 from answer_calib.analysis.simulation import simulate_pool
 from answer_calib.commands.notebooks import execute
 from answer_calib.core.calibrators import First
-from answer_calib.report.comparison import AccuracyReport
+from answer_calib.commands.inputs import open_pool
 
 SCRIPT, FORMULA = "<script>alert(1)</script>", '=HYPERLINK("x") $\\frac{$'
 
@@ -23,6 +23,10 @@ def questions(count, **fields):
         Question(**dict(q) | {"id": f"={n}", "question": f"{SCRIPT} {FORMULA} {n}"} | fields)
         for n, q in enumerate(simulate_pool(count))
     ]
+
+
+def measured(source, **own):
+    return measure(*open_pool(source, "standard", "auto"), **own)
 
 
 def test_a_report_with_gold(cli, tmp_path, monkeypatch):
@@ -56,7 +60,7 @@ def test_a_report_with_gold(cli, tmp_path, monkeypatch):
     page = (out / "report.html").read_text(encoding="utf-8")
     assert "&lt;script&gt;alert(1)" in page
     assert "line 151" in page
-    assert not re.search(r"<script|<i>|<link|AccuracyReport|(src|href)=\"(?!data:|#)", page)
+    assert not re.search(r"<script|<i>|<link|comparison_to_show|(src|href)=\"(?!data:|#)", page)
     assert page.count("<img") == len([*out.glob("*.png")]) == 4
 
     command = shlex.split(
@@ -88,42 +92,25 @@ def test_a_report_without_gold_and_with_roscoe(cli, tmp_path, monkeypatch):
 )
 def test_unchecked_answers_are_not_ranked_as_failed(policy, replayed):
     paths = [{"answer": "1"}, {"answer": "1"}, {"answer": "2", "verified": 3, "checks": 3}]
-    comparison = Comparison([{"gold": "1", "paths": paths, "cut_short_by": policy}])
-    accuracy = comparison.summary.set_index("method").accuracy.to_dict()
+    comparison = measured([{"gold": "1", "paths": paths, "cut_short_by": policy}])
+    accuracy = comparison.tables["comparison"].set_index("method").accuracy.to_dict()
     assert accuracy == {"first": 100, "self-consistency": 100, "unified": 100}
-    assert comparison.budget.policy.tolist() == [*replayed, "as recorded"]
-    assert comparison.budget.calls.iloc[-1] == 6
+    assert comparison.tables["budget"].policy.tolist() == [*replayed, "as recorded"]
+    assert comparison.tables["budget"].calls.iloc[-1] == 6
     assert f"{policy} policy cut this pool short" in comparison.notes[0]
 
 
 def test_one_missing_verdict_removes_no_method():
     gap = Question(gold="1", paths=[{"answer": "1", "verified": 1, "checks": 3}, {"answer": "2"}])
-    comparison = Comparison([*questions(20), gap])
-    assert len(comparison.summary) == 6
+    comparison = measured([*questions(20), gap])
+    assert len(comparison.tables["comparison"]) == 6
     assert comparison.notes == ["1 of 21 questions have an answer with no verdict."]
 
 
 def test_repeated_ids_without_text_count_once():
-    comparison = Comparison([{"id": n % 3, "gold": 1, "paths": ["1", "2"]} for n in range(30)])
-    assert comparison.summary.low.max() < 50
+    comparison = measured([{"id": n % 3, "gold": 1, "paths": ["1", "2"]} for n in range(30)])
+    assert comparison.tables["comparison"].low.max() < 50
     assert any("Only 3 of the 30" in note for note in comparison.notes)
-
-
-@pytest.mark.parametrize(
-    ("paths", "alarm"),
-    [
-        (["I cannot tell."], "No path gives an answer"),
-        ([{"answer": 2, "score": 0}, {"answer": 1, "score": 1}], "look like grades"),
-    ],
-)
-def test_a_pool_that_would_mislead_opens_with_a_warning(tmp_path, monkeypatch, paths, alarm):
-    shown = []
-    monkeypatch.setattr("IPython.display.display", lambda *things: shown.extend(things))
-    write_pool([Question(gold="1", paths=paths)] * 25, tmp_path / "pool.jsonl")
-    report = AccuracyReport(tmp_path / "pool.jsonl", tmp_path, "standard", {}, "", "")
-    for section in ("recommendation", "budget", "methods", "confidence", "alpha", "disagreements"):
-        getattr(report, section)()
-    assert alarm in shown[0].data
 
 
 @pytest.mark.parametrize("flags", [[], ["--metrics", "beauty"]])

@@ -6,20 +6,21 @@ import random
 import numpy as np
 import pytest
 
+from answer_calib import calibrate
 from answer_calib.analysis.outcomes import out_of_fold
 from answer_calib.analysis.simulation import simulate
 from answer_calib.core.answers.standard import StandardProtocol
 from answer_calib.core.ballot import Ballot, Graded, grade
 from answer_calib.core.calibrators import SelfConsistency
 from answer_calib.core.errors import InputError
-from answer_calib.core.learned import Learned
+from answer_calib.core.learned import LearnedTrainer
 from answer_calib.core.records import Question
 from answer_calib.io.calibrator import load_calibrator, save_calibrator
 
 
 @pytest.fixture(scope="module")
 def fitted():
-    return Learned().fit(simulate(300))
+    return LearnedTrainer().fit(simulate(300))
 
 
 def graded(*paths, gold="1", **fields):
@@ -32,7 +33,7 @@ def accuracy(method, examples):
 
 def test_it_beats_voting_and_is_calibrated_on_unseen_questions():
     examples = simulate(1800)
-    fitted, unseen = Learned().fit(examples[:300]), examples[300:]
+    fitted, unseen = LearnedTrainer().fit(examples[:300]), examples[300:]
     assert accuracy(fitted, unseen) > accuracy(SelfConsistency(), unseen)
     decisions = [fitted.decide(e.ballot) for e in unseen]
     confidence = np.array([d.confidence for d in decisions])
@@ -56,7 +57,7 @@ def test_each_kind_of_evidence_can_overrule_the_vote(evidence):
         n = rng.randint(2, 4)
         examples.append(graded(*[bad] * (5 - n), *[good] * n, gold=gold))
     assert accuracy(SelfConsistency(), examples[150:]) < 0.8
-    assert accuracy(Learned().fit(examples[:150]), examples[150:]) > 0.95
+    assert accuracy(LearnedTrainer().fit(examples[:150]), examples[150:]) > 0.95
 
 
 POOLS = {
@@ -72,7 +73,7 @@ POOLS = {
 @pytest.mark.parametrize("paths", POOLS.values(), ids=POOLS)
 def test_any_pool_can_be_fitted_on_and_decided(paths, fitted):
     example = graded(*paths)
-    for model in (fitted, Learned().fit([example])):
+    for model in (fitted, LearnedTrainer().fit([example])):
         decision = model.decide(example.ballot)
         assert decision.answer == example.ballot.answers[decision.path] is not None
         assert 0 < decision.confidence == max(d for d in decision.D if d is not None) < 1
@@ -82,7 +83,7 @@ def test_any_pool_can_be_fitted_on_and_decided(paths, fitted):
 
 @pytest.mark.parametrize(("gold", "low", "high"), [("1", 0.6, 0.99), ("7", 0.01, 0.4)])
 def test_one_class_gives_a_vote_and_no_certainty(gold, low, high):
-    model = Learned().fit([graded("1", "1", "1", gold=gold)] * 10)
+    model = LearnedTrainer().fit([graded("1", "1", "1", gold=gold)] * 10)
     assert model.decide(graded("2", "3", "3").ballot).answer == "3"
     assert low < model.decide(graded("1", "1", "1").ballot).confidence < high
 
@@ -106,17 +107,17 @@ def test_blanks_that_vote_are_a_candidate(fitted):
 def test_a_held_out_gold_cannot_change_its_decision():
     examples = simulate(60)
     flipped = [Graded(examples[0].ballot, tuple(not c for c in examples[0].correct)), *examples[1:]]
-    before, after = out_of_fold(Learned(), examples), out_of_fold(Learned(), flipped)
+    before, after = out_of_fold(LearnedTrainer(), examples), out_of_fold(LearnedTrainer(), flipped)
     assert before[0] == after[0] and before != after
 
 
 def test_misuse_is_explained(tmp_path):
     with pytest.raises(InputError, match="must be fitted"):
-        Learned().decide(graded("1").ballot)
+        calibrate(["1"], method=LearnedTrainer())
     for examples in ([], [graded("I cannot tell.")]):
         with pytest.raises(InputError, match="nothing to learn from"):
-            Learned().fit(examples)
-    for calibrator in (Learned(), SelfConsistency()):
+            LearnedTrainer().fit(examples)
+    for calibrator in (LearnedTrainer(), SelfConsistency()):
         with pytest.raises(InputError, match="only a fitted"):
             save_calibrator(calibrator, tmp_path / "learned.json")
 
@@ -129,13 +130,13 @@ def test_saving_changes_nothing(fitted, tmp_path):
 @pytest.mark.parametrize(
     ("damage", "message"),
     [
-        (lambda r: r.update(format_version=2), "version 2 is newer"),
+        (lambda r: r.update(format_version=3), "version 3 is newer"),
         (lambda r: r.pop("format_version"), "format_version: Field required"),
         (lambda r: r.pop("method"), "not a saved calibrator"),
         (lambda r: r.update(intercept=float("nan")), "intercept: "),
         (lambda r: r["features"]["votes"].update(scale=0), "features.votes.scale: "),
         (lambda r: r["features"]["votes"].update(rank="1"), "features.votes.rank: "),
-        (lambda r: r["features"].pop("slip"), "'slip' is missing"),
+        (lambda r: r["features"].clear(), "features: "),
         (lambda r: r["features"].update(luck=r["features"]["slip"]), "'luck' is not one"),
     ],
 )

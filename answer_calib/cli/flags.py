@@ -28,8 +28,22 @@ def _role_and_name(text: str) -> tuple[str, str]:
 
 
 def _reading_flags(parser: ArgumentParser) -> None:
+    from answer_calib.core.answers.kinds import KINDS
+    from answer_calib.io.columns import ROLES
+
     add = parser.add_argument
-    add("file", metavar="FILE", help="a pool file or another tool's log; - for standard input")
+    add(
+        "file",
+        metavar="FILE",
+        nargs="+",
+        help="a pool file or another tool's log, its shards, or their folder; - for standard input",
+    )
+    kinds = "; ".join(f"{name}: {kind.summary}" for name, kind in KINDS.items())
+    add(
+        "--answers",
+        metavar="KIND",
+        help=f"the kind of answer (default: auto). {kinds}".replace("%", "%%"),
+    )
     add(
         "--protocol",
         choices=["standard", "paper"],
@@ -44,8 +58,7 @@ def _reading_flags(parser: ArgumentParser) -> None:
         type=_role_and_name,
         metavar="ROLE=NAME",
         help="the column that plays a role, such as gold=Key or 'text=Try *'; repeat it as needed, "
-        "and leave NAME empty for none. Roles: id, question, gold, choices, reference, and for "
-        "each path text, answer, verified, checks, score, tokens, finish_reason",
+        f"and leave NAME empty for none. Roles: {', '.join(ROLES)}",
     )
     add(
         "--batch-input", metavar="FILE", help="the input file of an OpenAI batch, for its questions"
@@ -59,20 +72,23 @@ def _reading(args: Namespace) -> dict[str, Any]:
     for role, name in args.column or ():
         columns.setdefault(role, []).append(name)
     given = {"columns": columns or None, "batch_input": args.batch_input, "gold": args.gold}
-    given["protocol"] = args.protocol
+    given |= {"protocol": args.protocol, "answers": args.answers}
+    given["source"] = args.file[0] if len(args.file) == 1 else args.file
     return {name: value for name, value in given.items() if value is not None}
 
 # %% ../../nbs/10_cli/02_flags.ipynb #8ef3c04d
 def calibrate_flags(parser: ArgumentParser) -> None:
     """Declare `answer-calib calibrate`."""
-    from answer_calib.commands.options import CALIBRATORS
+    from answer_calib.core.methods import CALIBRATORS, description
 
+    methods = " ".join(f"{name}: {description(method)}" for name, method in CALIBRATORS.items())
     add = parser.add_argument
     add(
         "--method",
         metavar="M",
-        choices=[*CALIBRATORS, "learned"],
-        help="one of %(choices)s (default: unified if there are verdicts, else self-consistency)",
+        choices=[*CALIBRATORS],
+        help="by default, unified if there are verdicts and else self-consistency. "
+        + methods.replace("%", "%%"),
     )
     add("--alpha", metavar="A", help="the weight of votes in unified, from 0 to 1 (default: 0.7)")
     add("--calibrator", metavar="JSON", help="a learned calibrator, from fit or compare")
@@ -95,7 +111,7 @@ def _calibrate(args: Namespace) -> None:
         if args.out is not None:
             draft = stack.enter_context(replacing(args.out))
             out = stack.enter_context(draft.open("w", encoding="utf-8", newline="\n"))
-        for decision in answer_calib.calibrate_file(args.file, **options):
+        for decision in answer_calib.calibrate_file(**options):
             out.write(json.dumps(decision.to_dict()) + "\n")
 
 # %% ../../nbs/10_cli/02_flags.ipynb #c7a8cf1d
@@ -107,7 +123,7 @@ def fit_flags(parser: ArgumentParser) -> None:
 
 
 def _fit(args: Namespace) -> None:
-    answer_calib.save_calibrator(answer_calib.fit(args.file, **_reading(args)), args.out)
+    answer_calib.save_calibrator(answer_calib.fit(**_reading(args)), args.out)
 
 # %% ../../nbs/10_cli/02_flags.ipynb #0984dada
 def compare_flags(parser: ArgumentParser) -> None:
@@ -122,7 +138,7 @@ def compare_flags(parser: ArgumentParser) -> None:
 
 def _compare(args: Namespace) -> None:
     options = {"metrics": args.metrics, "preset": args.preset} | _reading(args)
-    _announce(answer_calib.compare(args.file, args.out, **options), args.out)
+    _announce(answer_calib.compare(out=args.out, **options), args.out)
 
 
 def demo_flags(parser: ArgumentParser) -> None:
@@ -135,7 +151,7 @@ def demo_flags(parser: ArgumentParser) -> None:
 def _announce(table: "pd.DataFrame", out: str) -> None:
     headline = table.filter(["method", "accuracy", "low", "high", "agreement", "confidence"])
     print(headline.dropna(axis=1, how="all").to_string(index=False, float_format="{:.1f}".format))
-    print(f"The recommendation is in {Path(out, 'report.html')}", file=sys.stderr)
+    print(f"The report is {Path(out, 'report.html')}", file=sys.stderr)
 
 # %% ../../nbs/10_cli/02_flags.ipynb #fdfa7e2a
 def score_flags(parser: ArgumentParser) -> None:
@@ -178,7 +194,7 @@ def _score(args: Namespace) -> None:
     options = {name: getattr(args, name) for name in passed_on.split()} | _reading(args)
     output = replacing(args.out) if args.out else nullcontext()
     with output as draft, cluster(args.scheduler) as executor:
-        text = csv_text(answer_calib.score(args.file, executor=executor, **options))
+        text = csv_text(answer_calib.score(executor=executor, **options))
         if draft:
             write_text(text, draft)
         else:

@@ -18,18 +18,23 @@ from typing import NoReturn
 
 import answer_calib
 from . import flags
-from .run import run_flags
 from ..core.errors import InputError, command_line
 from ..io.files import protect_inputs, writing
 
 # %% ../../nbs/10_cli/01_command_line.ipynb #a84b0b17
+def _run_flags(parser: ArgumentParser) -> None:
+    from answer_calib.cli.run import run_flags
+
+    run_flags(parser)
+
+
 _COMMANDS = {
     "calibrate": (flags.calibrate_flags, "pick one answer for each question"),
     "compare": (flags.compare_flags, "compare all methods and their costs, and write a report"),
     "demo": (flags.demo_flags, "compare, on the pool that ships in the package"),
     "fit": (flags.fit_flags, "fit the learned calibrator on questions with gold"),
     "reproduce": (flags.reproduce_flags, "regenerate the paper's tables and figures"),
-    "run": (run_flags, "generate and verify paths with a model; rerun it to resume"),
+    "run": (_run_flags, "generate and verify paths with a model; rerun it to resume"),
     "score": (flags.score_flags, "ROSCOE scores for each path"),
 }
 

@@ -9,50 +9,63 @@ __all__ = ['calibrate', 'fit', 'calibrate_file']
 import logging
 import os
 from collections.abc import Iterable, Iterator, Mapping, Set
+from dataclasses import replace
 from fractions import Fraction
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from answer_calib.commands.options import (
-    CALIBRATORS,
+from .inputs import open_pool, protocol_name, protocol_named
+from ..core.answers.kinds import Answers, kind_name
+from ..core.ballot import AnswerProtocol, Ballot, grade
+from ..core.calibrators import Unified, UnifiedOrVotes
+from ..core.decision import Calibrator, Decision, Trainable
+from ..core.errors import InputError, option
+from ..core.lazy import unchecked, worth_checking
+from ..core.learned import Learned
+from answer_calib.core.methods import (
     FEWEST_TO_FIT,
-    labelled,
-    protocol_named,
+    Method,
+    method_named,
+    needs_verdicts,
     recorded_alpha,
 )
-from ..core.ballot import AnswerProtocol, Ballot, grade
-from ..core.calibrators import First, SelfConsistency, Unified, UnifiedOrVotes
-from ..core.decision import Calibrator, Decision
-from ..core.errors import InputError
-from ..core.lazy import unchecked, worth_checking
 from ..core.records import Question, ReasoningPath, parse_question, plain_value
 from ..io.columns import Columns, is_record, listing
 from ..io.load import load
 from ..io.sources import Source
 
-if TYPE_CHECKING:
-    from answer_calib.core.learned import Learned
+_log = logging.getLogger(__name__)
 
 # %% ../../nbs/09_commands/03_calibrate.ipynb #1e605374
-def _calibrator(
-    method: str | Calibrator | None, alpha: float | Fraction | str | None
-) -> Calibrator:
-    if alpha is not None:
-        unified = Unified(alpha)
-        if method not in (None, "unified"):
-            raise InputError("alpha is a setting of the unified method only")
-        return unified
-    if method is None:
-        return UnifiedOrVotes()
-    if not isinstance(method, str):
-        if not hasattr(method, "decide"):
-            raise InputError(f"a method is a name or an object with decide, not {method!r:.60}")
-        return method
-    if method == "learned":
-        raise InputError("learned must be fitted first: pass the result of fit() as the method")
-    if method not in CALIBRATORS:
-        names = ", ".join([*CALIBRATORS, "learned"])
-        raise InputError(f"there is no method {method!r}; choose from {names}")
-    return CALIBRATORS[method]
+def _method(method: str | Method | None, alpha: float | Fraction | str | None) -> Method:
+    if alpha is None:
+        return UnifiedOrVotes() if method is None else method_named(method)
+    unified = Unified(alpha)
+    if method not in (None, "unified"):
+        raise InputError(f"{option('alpha')} is a setting of the unified method only")
+    return unified
+
+# %% ../../nbs/09_commands/03_calibrate.ipynb #fdef96e4
+def _reader(
+    method: Method, protocol: str | AnswerProtocol, answers: Answers | None
+) -> AnswerProtocol:
+    fitted = (
+        {"protocol": method.protocol, "answers": method.answers}
+        if isinstance(method, Learned)
+        else {}
+    )
+    if answers is None:
+        kind = fitted.get("answers") or "auto"
+        answers = kind if protocol == "standard" and not kind.startswith("custom:") else "auto"
+    for keyword, now in {
+        "protocol": protocol_name(protocol),
+        "answers": kind_name(answers),
+    }.items():
+        if (then := fitted.get(keyword)) not in (None, now):
+            _log.warning(
+                f"the calibrator was fitted with {option(keyword, then)} and is used with "
+                f"{option(keyword, now)}, so its confidence may not be a probability"
+            )
+    return protocol_named(protocol, answers)
 
 # %% ../../nbs/09_commands/03_calibrate.ipynb #3934d15d
 def _paths(paths: Any) -> list[Any]:
@@ -87,6 +100,7 @@ def calibrate(
     choices: Mapping[str, str] | Iterable[str] | None = None,
     method: str | Calibrator | None = None,
     alpha: float | Fraction | None = None,
+    answers: Answers | None = None,
     protocol: str | AnswerProtocol = "standard",
 ) -> Decision:
     """Choose one answer from a question's reasoning paths.
@@ -94,42 +108,55 @@ def calibrate(
     `paths` holds strings or path records, or is a whole question as in a pool file. A path that is
     None abstains.
 
-    `method` is "first", "self-consistency", "self-verification", "unified", "weighted-vote", the
-    result of `fit`, or any object with `decide`. The default is "unified" if any path has a
-    verdict, and otherwise "self-consistency". `alpha` is the weight of votes against checks in
-    "unified", from 0 to 1 (default 0.7).
+    `method` is a name such as "self-consistency" or "weighted-vote", the result of `fit`, or any
+    object with `decide`. The default is "unified" if any path has a verdict, and otherwise
+    "self-consistency". `alpha` is the weight of votes against checks in "unified", from 0 to 1
+    (default 0.7). `answers` is the kind of answer: by default a fitted method's own, or "auto".
     """
-    calibrator = _calibrator(method, alpha)
+    calibrator = _method(method, alpha)
+    if not isinstance(calibrator, Calibrator):
+        raise InputError(
+            f"{method!r:.60} must be fitted first: pass the result of fit() as the method"
+        )
     record = dict(paths) if isinstance(paths, Question) else _record(paths)
     about = plain_value({"question": question, "choices": choices}, "the question")
     record |= {key: value for key, value in about.items() if value}
-    return calibrator.decide(protocol_named(protocol).read(parse_question(record)))
+    return calibrator.decide(_reader(calibrator, protocol, answers).read(parse_question(record)))
 
 # %% ../../nbs/09_commands/03_calibrate.ipynb #8068b89c
 def fit(
     source: Source,
     *,
+    method: str | Trainable = "learned",
+    answers: Answers = "auto",
     protocol: str | AnswerProtocol = "standard",
     columns: Columns | None = None,
     batch_input: Source | None = None,
     gold: Source | None = None,
-) -> "Learned":
-    """Fit the `learned` calibrator on questions with gold. The last three options are `load`'s."""
-    from answer_calib.core.learned import Learned
+) -> Calibrator:
+    """Fit `learned`, or another trainer, on labelled questions. The rest is as for `compare`."""
+    from answer_calib.analysis.outcomes import fitted_on
 
-    reader = protocol_named(protocol)
-    loaded = load(source, columns=columns, batch_input=batch_input, gold=gold)
-    questions, notes = labelled(list(loaded))
-    examples = [grade(question, reader) for question in questions]
-    if len(examples) < FEWEST_TO_FIT:
-        notes += [f"Fitted on only {len(examples)} questions, so confidence is not a probability."]
-    for note in notes:
-        logging.getLogger(__name__).warning(note)
-    return Learned().fit(examples)
+    if not isinstance(trainer := method_named(method), Trainable):
+        raise InputError(f"{method!r:.60} has nothing to fit")
+    pool, _ = open_pool(
+        source, protocol, answers, columns=columns, batch_input=batch_input, gold=gold
+    )
+    if not pool.graded:
+        raise InputError(f"{pool.questions[0].where}: there is no 'gold' answer to learn from")
+    for message in [*pool.alarms, *pool.notes]:
+        _log.warning(message)
+    if (count := len(pool.examples)) < FEWEST_TO_FIT:
+        _log.warning(f"Fitted on only {count} questions, so confidence is not a probability.")
+    fitted = fitted_on(trainer, pool.examples)
+    if isinstance(fitted, Learned):
+        return replace(fitted, protocol=protocol_name(protocol), answers=kind_name(answers))
+    return fitted
 
 # %% ../../nbs/09_commands/03_calibrate.ipynb #8a49bade
 def _needs_more_checks(calibrator: Calibrator, question: Question, ballot: Ballot) -> bool:
-    if isinstance(calibrator, First | SelfConsistency) or not (ballot.cut_short or ballot.checked):
+    uses_verdicts = needs_verdicts(calibrator) or isinstance(calibrator, Learned)
+    if not (uses_verdicts and (ballot.cut_short or ballot.checked)):
         return False
     if not isinstance(calibrator, Unified):
         return bool(unchecked(ballot))
@@ -140,8 +167,9 @@ def _needs_more_checks(calibrator: Calibrator, question: Question, ballot: Ballo
 def calibrate_file(
     source: Source,
     *,
-    method: str | Calibrator | None = None,
+    method: str | Method | None = None,
     alpha: float | Fraction | str | None = None,
+    answers: Answers | None = None,
     protocol: str | AnswerProtocol = "standard",
     columns: Columns | None = None,
     batch_input: Source | None = None,
@@ -149,14 +177,15 @@ def calibrate_file(
 ) -> Iterator[Decision]:
     """Stream a decision for each question, in order.
 
-    `method` and `alpha` are as for `calibrate`, and are checked at once. `source` and the last
-    three options are as for `load`, and are read as the decisions are taken.
+    `method`, `alpha` and `answers` are as for `calibrate`, and are checked at once. `source` and
+    the last three options are as for `load`, and are read as the decisions are taken.
     """
-    reader = protocol_named(protocol)
+    chosen = _method(method, alpha)
+    reader = _reader(chosen, protocol, answers)
     questions = load(source, columns=columns, batch_input=batch_input, gold=gold)
-    if method == "learned" and alpha is None:
-        return _cross_fitted(questions, reader)
-    return _decided(questions, reader, _calibrator(method, alpha))
+    if isinstance(chosen, Calibrator):
+        return _decided(questions, reader, chosen)
+    return _cross_fitted(questions, reader, chosen)
 
 
 def _decided(
@@ -168,20 +197,21 @@ def _decided(
         short += _needs_more_checks(calibrator, question, ballot)
         yield calibrator.decide(ballot)
     if short:
-        logging.getLogger(__name__).warning(
+        _log.warning(
             f"{short} questions lack verdicts that this method would use; "
             "their unchecked answers count as average"
         )
 
 
-def _cross_fitted(questions: Iterable[Question], protocol: AnswerProtocol) -> Iterator[Decision]:
+def _cross_fitted(
+    questions: Iterable[Question], protocol: AnswerProtocol, trainer: Method
+) -> Iterator[Decision]:
     from answer_calib.analysis.outcomes import out_of_fold
-    from answer_calib.core.learned import Learned
 
     questions = list(questions)
-    if bare := next((question for question in questions if question.gold is None), None):
+    if bare := next((question for question in questions if not question.is_labelled), None):
         raise InputError(
-            f"{bare.where}: there is no gold for learned to learn from. Fit it on labelled "
-            "questions with `answer-calib fit`, and pass the result as --calibrator"
+            f"{bare.where}: there is no gold for this method to learn from. Use fit on labelled "
+            "questions, and calibrate with the calibrator that it makes"
         )
-    yield from out_of_fold(Learned(), [grade(question, protocol) for question in questions])
+    yield from out_of_fold(trainer, [grade(question, protocol) for question in questions])

@@ -11,6 +11,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 from fractions import Fraction
 from math import lcm
+from typing import ClassVar
 
 from .ballot import Ballot
 from .decision import Decision, choose
@@ -49,6 +50,8 @@ def _whole_shares(ballot: Ballot, method: str) -> tuple[list[int], int]:
 class SelfVerification:
     """Keep the best-verified path. Confidence is its share of passed checks, m / M."""
 
+    needs: ClassVar[str] = "verdicts"
+
     def decide(self, ballot: Ballot) -> Decision:
         passed, M = _whole_shares(ballot, "self-verification")
         return choose(ballot, [m / M for m in passed], ranks=passed)
@@ -83,6 +86,7 @@ class Unified:
     """Keep the path with the highest D of Eq 1. Confidence is that D."""
 
     alpha: Fraction
+    needs: ClassVar[str] = "verdicts"
 
     def __init__(self, alpha: float | Fraction | str = DEFAULT_ALPHA) -> None:
         object.__setattr__(self, "alpha", exact_alpha(alpha))
@@ -105,6 +109,8 @@ class UnifiedOrVotes(Unified):
 @dataclass(frozen=True)
 class WeightedVote:
     """Keep the answer with the most weight. Confidence is its share of all the weight."""
+
+    needs: ClassVar[str] = "verdicts"
 
     def decide(self, ballot: Ballot) -> Decision:
         passed, _ = _whole_shares(ballot, "weighted-vote")

@@ -70,6 +70,7 @@ class Decision:
         return f"{table}<p>Confidence {self.confidence:.3f}{note}</p>"
 
 # %% ../../nbs/01_method/04_decision.ipynb #fcabc9c9
+@runtime_checkable
 class Calibrator(Protocol):
     """A way of choosing one path."""
 

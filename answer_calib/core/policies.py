@@ -62,7 +62,7 @@ def next_move(policy: Policy, ballot: Ballot) -> Move:
             return move
         case Draw(count) if isinstance(count, Integral) and count > 0:
             return move
-        case Verify(tuple(paths) | list(paths)) if paths and all(
+        case Verify([*paths]) if paths and all(
             i in ballot.voters and not was_tried(ballot.paths[i]) for i in paths
         ):
             return move

@@ -12,13 +12,14 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
+from ..core.decision import Calibrator
 from ..core.errors import InputError
 from ..core.features import FEATURES
 from ..core.learned import Learned, Weights
 from .files import FilePath, write_text
 
 # %% ../../nbs/03_files/16_calibrator.ipynb #1db3be35
-_VERSION = 1
+_VERSION = 2
 _Number = Annotated[float, Field(ge=-1e6, le=1e6, allow_inf_nan=False)]
 
 
@@ -35,20 +36,29 @@ class _File(BaseModel):
     model_config = ConfigDict(strict=True)
 
     method: Literal["learned"]
-    format_version: Literal[1]
+    format_version: Literal[1, 2]
+    protocol: str | None = None
+    answers: str | None = None
     intercept: _Number
     lead: _Number
-    features: dict[str, _Feature]
+    features: Annotated[dict[str, _Feature], Field(min_length=1)]
 
 
-def save_calibrator(calibrator: Learned, path: FilePath) -> None:
+def save_calibrator(calibrator: Calibrator, path: FilePath) -> None:
     """Write a fitted `learned` calibrator as JSON."""
-    if not isinstance(calibrator, Learned) or (w := calibrator.weights) is None:
+    if not isinstance(calibrator, Learned):
         raise InputError(f"{path}: only a fitted learned calibrator can be saved")
+    w = calibrator.weights
     rows = zip(FEATURES, w.mean, w.scale, w.rank, w.trust, strict=True)
     features = {name: _Feature(mean=m, scale=s, rank=r, trust=t) for name, m, s, r, t in rows}
     saved = _File(
-        method="learned", format_version=1, intercept=w.intercept, lead=w.lead, features=features
+        method="learned",
+        format_version=2,
+        protocol=calibrator.protocol,
+        answers=calibrator.answers,
+        intercept=w.intercept,
+        lead=w.lead,
+        features=features,
     )
     write_text(saved.model_dump_json(indent=2) + "\n", path)
 
@@ -76,9 +86,12 @@ def _parsed(path: FilePath) -> _File:
 def load_calibrator(path: FilePath) -> Learned:
     """Read a calibrator that `save_calibrator` wrote."""
     saved = _parsed(path)
-    if odd := sorted(set(FEATURES) ^ set(saved.features)):
-        fault = "is missing" if odd[0] in FEATURES else "is not one that this version knows"
-        raise InputError(f"{path}: the feature {odd[0]!r} {fault}")
-    rows = [(f.mean, f.scale, f.rank, f.trust) for f in map(saved.features.__getitem__, FEATURES)]
-    mean, scale, rank, trust = zip(*rows, strict=True)
-    return Learned(Weights(mean, scale, rank, trust, saved.lead, saved.intercept))
+    if unknown := sorted(saved.features.keys() - FEATURES.keys()):
+        raise InputError(f"{path}: the feature {unknown[0]!r} is not one that this version knows")
+    no_weight = _Feature(mean=0, scale=1, rank=0, trust=0)
+    features = [saved.features.get(name, no_weight) for name in FEATURES]
+    mean, scale, rank, trust = zip(
+        *[(f.mean, f.scale, f.rank, f.trust) for f in features], strict=True
+    )
+    weights = Weights(mean, scale, rank, trust, saved.lead, saved.intercept)
+    return Learned(weights, saved.protocol, saved.answers)

@@ -15,12 +15,13 @@ from pathlib import Path
 import pandas as pd
 
 from ..analysis.budget import replays, summarise_replays
-from ..analysis.outcomes import Method, outcomes
+from ..analysis.outcomes import outcomes
 from ..analysis.sweep import thresholds
 from ..core.answers.standard import StandardProtocol
 from ..core.ballot import AnswerProtocol, Graded
 from ..core.calibrators import SelfConsistency, Unified
 from ..core.errors import InputError
+from ..core.methods import Method
 from ..core.records import Question
 from ..io.files import FilePath, filling, write_csv
 from . import probes

@@ -13,7 +13,7 @@ import pandas as pd
 from ..analysis.statistics import summarise
 from ..core.ballot import Graded
 from ..core.features import FEATURES
-from ..core.learned import Candidates, Learned, candidates
+from ..core.learned import Candidates, Learned, candidates, fit_candidates
 from .exhibit import Exhibit, intervals, with_labels
 
 # %% ../../nbs/08_paper/16_transfer.ipynb #0bf1d6e1
@@ -52,7 +52,7 @@ def transfer_rows(features: pd.DataFrame, held_out: pd.DataFrame) -> pd.DataFram
     keys = ["dataset", "prompt"]
     settings = {key: _by_question(table) for key, table in features.groupby(keys, sort=False)}
     models = {
-        dataset: Learned().fit_candidates(
+        dataset: fit_candidates(
             [
                 each
                 for key, table in settings.items()

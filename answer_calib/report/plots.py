@@ -6,6 +6,8 @@
 __all__ = ['plot_accuracy', 'plot_errors', 'plot_reliability', 'plot_coverage', 'plot_sweep', 'plot_budget']
 
 # %% ../../nbs/07_report/02_plots.ipynb #43bf6de9
+from itertools import cycle
+
 import pandas as pd
 import seaborn as sns
 from matplotlib.axes import Axes
@@ -81,11 +83,11 @@ def plot_sweep(sweep: pd.DataFrame, ax: Axes, *, label: str = "unified", colour:
 def plot_budget(budget: pd.DataFrame, ax: Axes, *, cost: str = "calls") -> None:
     """Accuracy, with intervals if the table has them, against a cost column of `budget_table`."""
     rows = budget.dropna(subset=cost)
-    plain = rows["policy"].str.startswith("vote")
-    colours = palette(budget["policy"][~budget["policy"].str.startswith("vote")])
+    plain = rows["policy"].str.fullmatch(r"vote(@\d+)?")
+    colours = palette(name for name in budget["policy"] if name not in {*rows["policy"][plain]})
     if plain.any():
         ax.plot(rows[cost][plain], rows["accuracy"][plain], ".-", color="0.55", label="vote")
-    for marker, row in zip("osD^vP", rows[~plain].to_dict("records"), strict=False):
+    for marker, row in zip(cycle("osD^vPX*<>"), rows[~plain].to_dict("records"), strict=False):
         name = row["policy"]
         ax.plot(row[cost], row["accuracy"], marker, color=colours[name], label=name, markersize=8)
     if "low" in rows:
