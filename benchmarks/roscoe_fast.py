@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from answer_calib.paper.release import Release
-from answer_calib.paper.roscoe_parity import rescore
+from answer_calib.paper.scores import rescore
 from answer_calib.roscoe.engine import Engine
 from answer_calib.roscoe.models import PRESETS
 

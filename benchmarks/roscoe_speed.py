@@ -22,10 +22,10 @@ from transformers import AutoModelForCausalLM, AutoModelForSequenceClassificatio
 
 from answer_calib.paper.release import Release
 from answer_calib.paper.roscoe import ReleaseEquations
-from answer_calib.paper.roscoe_parity import sample_paths
+from answer_calib.paper.scores import sample_paths
 from answer_calib.roscoe.cache import Cache
 from answer_calib.roscoe.engine import Engine
-from answer_calib.roscoe.models import PRESETS, best_device, nli_label, load
+from answer_calib.roscoe.models import PRESETS, best_device, load, nli_label
 from answer_calib.roscoe.passes import forward
 from answer_calib.roscoe.scorer import score_chains
 from answer_calib.roscoe.steps import Chain

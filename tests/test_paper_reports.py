@@ -133,7 +133,7 @@ def test_rescore_hands_its_scores_to_the_last_notebook(junk, tmp_path, no_settin
             scores = Path(parameters["results"], "rescored.csv").read_bytes()
             (parameters["out"] / "paper" / "table1.csv").write_bytes(scores)
 
-    monkeypatch.setattr(command.roscoe_parity, "rescore", rescore)
+    monkeypatch.setattr(command.scores, "rescore", rescore)
     monkeypatch.setattr(command, "execute", execute)
     table = command.reproduce(
         tmp_path / "new", source=junk, rescore=True, limit=3, executor=executor

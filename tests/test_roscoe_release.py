@@ -11,14 +11,14 @@ from answer_calib.paper import roscoe_finding
 from answer_calib.paper.release import DEGRADED, METHODS, SETTINGS, Release
 from answer_calib.paper.roscoe import ReleaseEquations
 from answer_calib.paper.roscoe_finding import changes, fourth_finding
-from answer_calib.paper.roscoe_parity import (
+from answer_calib.paper.scores import (
     KEY_COLUMNS,
     parity,
+    released_scores,
     rescore,
     sample_paths,
     score_sample,
 )
-from answer_calib.paper.scores import released_scores
 from answer_calib.roscoe.cache import Cache
 from answer_calib.roscoe.engine import Engine
 from answer_calib.roscoe.models import PRESETS

@@ -15,7 +15,7 @@ import pandas as pd
 from .notebooks import execute, execute_all
 from ..core.errors import InputError, option
 from ..io.files import FilePath, filling, write_csv, write_text
-from ..paper import roscoe_parity
+from ..paper import scores
 from ..paper.provenance import checked_release, largest_first, protect_release
 from ..paper.release import BACKBONE, RELEASED
 from ..roscoe.engine import Engine
@@ -45,10 +45,9 @@ def reproduce(
     protect_release(release, out)
     with TemporaryDirectory() as results, filling(out) as draft:
         if rescore:
-            scores = roscoe_parity.rescore(
-                release, limit=limit, settings=RELEASED[BACKBONE], engine=Engine(executor=executor)
-            )
-            write_csv(scores, Path(results, "rescored.csv"))
+            engine = Engine(executor=executor)
+            ours = scores.rescore(release, limit=limit, settings=RELEASED[BACKBONE], engine=engine)
+            write_csv(ours, Path(results, "rescored.csv"))
         notebooks, where = draft / "notebooks", {"source": release.folder, "results": results}
         write_text("*\n", notebooks / ".gitignore")
         runs = {"_".join(run.values()): run | where for run in largest_first(release)}

@@ -12,7 +12,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from .averages import Estimate, average
-from .roscoe_parity import KEY_COLUMNS
+from .scores import KEY_COLUMNS
 from ..report.theme import palette
 from ..roscoe.scorer import ROSCOE_METRICS
 

@@ -14,9 +14,8 @@ import pandas as pd
 from .exhibit import Exhibit, spread, with_labels
 from .published import published_table1, published_table2
 from .release import BACKBONE, DATASETS, METHODS
-from .roscoe_parity import parity
 from .sample import SAMPLE_BACKBONE
-from .scores import COLUMNS
+from .scores import COLUMNS, parity
 from .setting import Tables
 
 # %% ../../nbs/08_paper/13_tables.ipynb #cf9869ee
