@@ -119,7 +119,7 @@ def test_gold_from_elsewhere_is_named_as_such():
     assert roles["gold"] == ["answer, in the table of gold"]
 
 
-# The small cases. Three of them also raise an alarm in the report, which is tested with it.
+# Small cases, with model-labelled results. The report's alarms are tested with the report.
 
 
 def test_two_models():
@@ -170,6 +170,12 @@ def test_grades_as_scores_can_be_taken_as_grades():
         True,
         False,
     )
+
+
+def test_gold_is_an_index_is_not_turned_into_a_letter():
+    loaded = read(CASES / "gold_is_an_index.jsonl")
+    assert [question.gold for question in loaded.questions[:2]] == ["0", "1"]
+    assert loaded.roles["gold"] == ["gold"]
 
 
 def test_harness_aliases():
@@ -505,6 +511,12 @@ def test_a_dotted_name_reaches_inside_a_cell(rows, columns, saved):
     if "text" in columns:
         spelt = saved(pd.DataFrame(rows).to_csv(index=False), "log.csv")
         assert summary(load(spelt, columns=columns)) == summary(loaded.questions)
+
+
+def test_a_column_with_a_dot_in_its_name_is_not_a_nested_field(saved):
+    file = saved("id,text,pred,pred.gold\n1,a,4,5\n1,b,6,5\n", "a.csv")
+    loaded = read(file, columns={"gold": "pred.gold"})
+    assert (loaded.questions[0].gold, of_paths(loaded, "answer")) == ("5", [["4", "6"]])
 
 
 @pytest.mark.parametrize(

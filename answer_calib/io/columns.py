@@ -269,7 +269,8 @@ def find_layout(row: "Row", columns: Columns, *, strict: bool = True) -> Layout:
     """Work out a table's layout from one row, and from the columns that the user named."""
     found = given_columns(row, columns, strict=strict)
     taken = {name for names in found.values() for name in names}
-    taken |= {name.partition(".")[0] for name in taken} - {"paths"}  # those that hold nested fields
+    outer = {name.partition(".")[0] for name in taken} - {"paths"}  # may hold nested fields
+    taken |= {name for name in outer if str(row.data.get(name)).startswith(("[", "{"))}
     if "text" not in found:
         found["text"] = find_column(row, "text", taken)
     if not found["text"] and "answer" not in found:

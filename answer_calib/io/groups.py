@@ -83,7 +83,7 @@ def _said(row: Row, names: Iterable[str]) -> str:
 
 
 def _spans_datasets(group: list[Row], layout_of: LayoutOf) -> bool:
-    datasets = {_said(row, layout_of(row).datasets) for row in group} - {""}
+    datasets = {_said(row, layout_of(row).datasets).casefold() for row in group} - {""}
     texts = {_said(row, layout_of(row).columns["question"]) for row in group} - {""}
     return len(datasets) > 1 and len(texts) != 1
 

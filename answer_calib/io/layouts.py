@@ -321,9 +321,12 @@ def _settle(groups: Groups | list[list[Row]], layout: Layout, layout_of: LayoutO
                 yield from (c for c in _values(row, layout_of(row), role) if not is_blank(c))
 
     if (names := layout.columns["correct"]) and "correct" not in layout.asked:
-        per_path = layout.wide or plain(names[0]) == "iscorrect" or varies(groups, names[0])
-        words = (str(cell).strip().casefold() for cell in cells("correct"))
-        if not per_path or not all(word in _GRADES or word in _NOTHING for word in words):
+        graded = False
+        if layout.wide or plain(names[0]) == "iscorrect" or varies(groups, names[0]):
+            with suppress(InputError):
+                words = {str(cell).strip().casefold() for cell in cells("correct")}
+                graded = words <= _GRADES.keys() | _NOTHING
+        if not graded:
             layout = replace(layout, columns=layout.columns | {"correct": []})
     return replace(layout, raw_scores=any(map(is_raw, cells("score"))))
 

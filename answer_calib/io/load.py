@@ -57,6 +57,7 @@ def _renamed(rows: Iterable[Row], columns: Columns, findings: Findings) -> Itera
         for role, names in given.items():
             findings.use(role, names)
         nested = {name for names in given.values() for name in names if "." in name}
+        nested = {name for name in nested if name.partition(".")[0] in row.data}
         rest = {k: v for k, v in row.data.items() if k not in given and k not in nested}
         record = rest | question_facts(row, given, findings.note)
         if record.get("id") is None:

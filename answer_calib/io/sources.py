@@ -142,10 +142,10 @@ def _files(names: Iterable[object], note: Note) -> list[FilePath]:
             if (real := os.path.realpath(file)) in files:
                 note(name_of(file), "given twice, and read once")
             files.setdefault(real, file)
-    filled = [file for file in files.values() if not _is_empty(file)] or list(files.values())
-    for file in (file for file in files.values() if file not in filled):
-        note(name_of(file), "the file is empty")
-    return filled
+    empty = {real for real, file in files.items() if _is_empty(file)}
+    for real in sorted(empty) if len(empty) < len(files) else ():
+        note(name_of(files.pop(real)), "the file is empty")
+    return list(files.values())
 
 
 def _is_empty(file: FilePath) -> bool:
