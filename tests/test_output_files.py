@@ -133,6 +133,7 @@ def no_room():
 @pytest.mark.parametrize(("out", "named"), [(["--out", "a"], "a"), ([], "standard output")])
 def test_a_full_disk_names_the_output(shard, out, named, monkeypatch):
     monkeypatch.delenv("PYTHONUNBUFFERED", raising=False)
+    monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")  # the limit would cut cached modules short
     with open("printed", "w") as stdout:
         command = [ANSWER_CALIB, "calibrate", shard, *out]
         result = subprocess.run(
