@@ -72,6 +72,7 @@ def test_a_refusal_and_an_unfinished_thought_abstain(kind):
         ("json:a", '{"a": 1}\nNo, wait: {"a": 2', None),
         ("json", '{"a": {"b": 1}, "c": ', None),
         ("json", "12", None),
+        ("json", '```json\n{"a": 1}\n```\nNo:\n```json\n{"a": ', None),
     ],
 )
 def test_a_reply_that_ran_out_of_tokens_votes_only_if_its_answer_ended(kind, text, expected):
@@ -229,6 +230,7 @@ def test_a_label_is_not_mistaken_for_a_letter_or_a_word():
     ]
     assert answers("label", "junk mail", choices={"spam": "junk mail", "ham": "wanted"}) == ["spam"]
     assert grades("label", "us", "US", "us", choices=["US", "us"]) == [False, True]
+    assert answers("label", "(B)", "b", choices=["b", "c"]) == ["c", "b"]
     assert answers("label", "Card lost", "card_lost") == ["Card lost"] * 2
     with pytest.raises(InputError, match="'eggs' is none of the 'choices'"):
         grades("label", "eggs", "spam", choices=["spam", "ham"])

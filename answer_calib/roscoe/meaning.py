@@ -31,7 +31,7 @@ def _numbers_differ(a: str, b: str) -> bool:
     return bool(first and second) and first != second
 
 # %% ../../nbs/05_roscoe/11_meaning.ipynb #b3da1ea7
-@dataclass
+@dataclass(frozen=True, eq=False)
 class Meaning(Text):
     """Words, grouped by what they say."""
 

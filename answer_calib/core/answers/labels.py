@@ -28,7 +28,7 @@ class Labels:
         keys = [key.upper() for key, _ in choices]
         listed = keys == letters(len(keys)) or all(key.isdigit() for key in keys)
         pairs = [(text, key) if listed else (key, text) for key, text in choices]
-        self.exact = {label for label, _ in pairs}
+        self.exact = {other: label for label, other in pairs} | {label: label for label, _ in pairs}
         self.own = {label_key(bare(label)): label for label, _ in pairs}
         self.other = {label_key(bare(other)): label for label, other in pairs}
         longest_first = sorted(filter(None, self.own), key=len, reverse=True)
@@ -38,12 +38,10 @@ class Labels:
 
     def named(self, text: str) -> str | None:
         """The label that `text` is, if it is nothing else."""
-        if (name := bare(text)) in self.exact:
-            return name
-        keys = label_key(name), label_key(bare(name.strip("()[]<>")))
-        return next(
-            (names[k] for names in (self.own, self.other) for k in keys if k in names), None
-        )
+        spellings = [text.strip(), bare(text), bare(bare(text).strip("()[]<>"))]
+        tries = [(self.exact, spelling) for spelling in spellings]
+        tries += [(names, label_key(s)) for names in (self.own, self.other) for s in spellings]
+        return next((names[name] for names, name in tries if name and name in names), None)
 
 
 _labels = lru_cache(maxsize=64)(Labels)
@@ -71,7 +69,7 @@ def _asserted(passage: str, labels: Labels) -> str | None:
     return standing.pop() if asserted and len(standing) == 1 else None
 
 # %% ../../../nbs/02_answers/11_labels.ipynb #9eefff34
-_COMMENT = re.compile(r"</|[.!;]\W*\s| [(–—]| - |,? (?:because|since)\b")
+_COMMENT = re.compile(r"</|[.!;]\W{0,3}\s| [(–—]| - |,? (?:because|since)\b")
 _PROSE = re.compile(r"\b(?:is|are|was|be|or|i|it|this|maybe)\b|[?:,{]|```", re.IGNORECASE)
 
 

@@ -95,7 +95,7 @@ def _lines(reply: str, options: Mapping[str, str]) -> list[str]:
 # %% ../../../nbs/02_answers/12_option_sets.ipynb #d9e824e7
 _LETTERS = dict.fromkeys("ABCDEFGHIJ", "")
 _QUANTIFIER = re.compile(r"(none|all)(?: of (?:these|them|the above|the options))?", re.I)
-_PROSE = re.compile(r"\b(?:is|are|or|not|but|except|i|it|because)\b|[?:]|\. |(?:\S+ ){4}")
+_PROSE = re.compile(r"\b(?:is|are|or|not|but|except|i|it|because)\b|[?:]|\. |^(?:\S+ ){4}")
 
 
 def _free_items(lines: list[str]) -> str | None:

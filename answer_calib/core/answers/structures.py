@@ -27,7 +27,7 @@ def canonical_json(text: str) -> str | None:
     return spelt
 
 # %% ../../../nbs/02_answers/10_structures.ipynb #d877cdc6
-_FENCE = re.compile(r"^[ \t]*```(\w*)[ \t\r]*\n(.*?)```[ \t\r]*$", re.MULTILINE | re.DOTALL)
+_FENCE = re.compile(r"^[ \t]*```(\w*)[ \t\r]*\n((?:(?![ \t]*```).*\n?)*)(?:.*```)?", re.MULTILINE)
 _OPENING = re.compile(
     r"""\{(?=\s*["'}])|(?:^|(?<=[:>`]))[ \t]*\[(?=\s*(?:[-\d"'{\[\]]|true|false|null))""",
     re.MULTILINE,
