@@ -182,6 +182,10 @@ MOODS = ["positive", "negative", "very positive", "no_opinion"]
         ("Somewhat positive. Label: mixed", None),
         ("positive\nnegative", None),
         ("Positively awful.", None),
+        ("Some would say positive.\nMood: negative\nConfidence: 0.9", "negative"),
+        ("Label: negative\nTopic: food", "negative"),
+        ("Negative\n\nThe intent is to warn others.", "negative"),
+        ("A positive start.\nSentiment: mixed", None),
     ],
 )
 def test_label_among_choices(reply, expected):
@@ -205,6 +209,8 @@ def test_label_among_choices(reply, expected):
         ("It offers a prize of 5 dollars and looks odd.", None),
         ("Hmm. It offers a prize.\nspam", "spam"),
         ("Label: spam or ham", None),
+        ("Rating: 4", "4"),
+        ("Label: IT", "IT"),
     ],
 )
 def test_label_without_choices(reply, expected):
@@ -231,6 +237,7 @@ def test_a_label_is_not_mistaken_for_a_letter_or_a_word():
     assert answers("label", "junk mail", choices={"spam": "junk mail", "ham": "wanted"}) == ["spam"]
     assert grades("label", "us", "US", "us", choices=["US", "us"]) == [False, True]
     assert answers("label", "(B)", "b", choices=["b", "c"]) == ["c", "b"]
+    assert answers("label", "It is 1.", "It is -1.", "It is 1.5", choices=[1, 5]) == ["1", None, None]
     assert answers("label", "Card lost", "card_lost") == ["Card lost"] * 2
     with pytest.raises(InputError, match="'eggs' is none of the 'choices'"):
         grades("label", "eggs", "spam", choices=["spam", "ham"])
@@ -246,6 +253,10 @@ GASES = {"A": "helium", "B": "iron", "C": "neon", "D": "salt and pepper"}
         "c, a",
         "AC",
         "A C",
+        "A, C\n\nBoth are noble.",
+        "Iron is solid. Therefore, A and C.",
+        "Correct: A, C",
+        "Answer: A and C - both are noble",
         "A/C",
         "(A) and (C).",
         "['A', 'C']",
@@ -283,6 +294,8 @@ def test_spellings_of_one_set(reply):
         "Answer: A or C",
         "Answer: A, F",
         "Answer: A-C",
+        "Answer: A. C.",
+        "A and C are gases.\nB not so.",
         "Answer: all except B",
         "A and C are not correct.",
         "B and D are incorrect.",

@@ -18,7 +18,7 @@ from ..records import letters
 # %% ../../../nbs/02_answers/11_labels.ipynb #ee40337e
 def label_key(label: str) -> str:
     """A label without its case, and with a space wherever words are joined."""
-    return re.sub(r"(?<=[^\W_])[\s_-]+(?=[^\W_])", " ", label.casefold())
+    return re.sub(r"(?<=[^\W_])(?:[\s_]+|-)(?=[^\W_])", " ", label.casefold())
 
 
 class Labels:
@@ -33,7 +33,7 @@ class Labels:
         self.other = {label_key(bare(other)): label for label, other in pairs}
         longest_first = sorted(filter(None, self.own), key=len, reverse=True)
         self.mention = re.compile(
-            rf"(?<!\w)(?:{'|'.join(map(re.escape, longest_first))})(?![\w+#])"
+            rf"(?<![\w/-])(?<!\d\.)(?:{'|'.join(map(re.escape, longest_first))})(?![\w+#]|\.\d)"
         )
 
     def named(self, text: str) -> str | None:
@@ -70,7 +70,7 @@ def _asserted(passage: str, labels: Labels) -> str | None:
 
 # %% ../../../nbs/02_answers/11_labels.ipynb #9eefff34
 _COMMENT = re.compile(r"</|[.!;]\W{0,3}\s| [(–—]| - |,? (?:because|since)\b")
-_PROSE = re.compile(r"\b(?:is|are|was|be|or|i|it|this|maybe)\b|[?:,{]|```", re.IGNORECASE)
+_PROSE = re.compile(r"\b(?:is|are|was|be|or|i|it|this|maybe)[ '’]|[?:,{]|```", re.IGNORECASE)
 
 
 def _alone(passage: str, labels: Labels | None) -> str | None:
@@ -80,32 +80,44 @@ def _alone(passage: str, labels: Labels | None) -> str | None:
     return label if 0 < len(label.split()) <= 4 and not _PROSE.search(label) else None
 
 # %% ../../../nbs/02_answers/11_labels.ipynb #8b9cadc8
+_FIELD = re.compile(r"^[*# ]*\w+(?: \w+)?\**: ?")
+
+
 def _unflagged(reply: str, labels: Labels | None) -> str | None:
     lines = reply.strip().splitlines() or [""]
     if labels is None:
         ends = [line.strip() for line in (lines[0], lines[-1])]
+        ends = [_FIELD.sub("", ends[0])] if len(lines) == 1 else ends
         found = {_alone(line, None) for line in ends if not _COMMENT.search(line)} - {None}
     elif opening := _alone(lines[0], labels):
         found = {opening, _asserted(lines[-1], labels) or opening}
     else:
         closing = re.split(r"[.!?:] ", lines[-1])[-1]
-        found = {labels.named(closing) or _asserted(reply, labels)}
+        fields = [_FIELD.sub("", line) for line in lines if _FIELD.match(line)]
+        found = set(map(labels.named, [closing, *fields])) - {None} or {_asserted(reply, labels)}
     return found.pop() if len(found) == 1 else None
 
 # %% ../../../nbs/02_answers/11_labels.ipynb #26ffd8db
-_NAMES = "label|class|category|classification|sentiment|intent|topic|verdict|prediction"
-_CUE = re.compile(
-    rf"""(?:^|(?<=[.!]\ ))[\#*\ -]*(?:(?:final|predicted|overall|correct)\ )?
-           (?:{_NAMES})\**\ ?[:=：]
-       | <(?:{_NAMES})>
-       | (?<!if\ )(?<!whether\ )\b(?:the|my)\ (?:\w+\ )?(?:{_NAMES})\ is\b
-       | \bI(?:\ would|\ will|'d)?\ (?:classify|label)\ (?:\w+\ ){{1,3}}?as\b""",
-    re.IGNORECASE | re.MULTILINE | re.VERBOSE,
-)
+_NAMES = ["label", "class", "category", "classification", "verdict", "prediction"]
+_TASKS = ["sentiment", "intent", "topic"]
+
+
+def _cue(names: list[str]) -> re.Pattern[str]:
+    name = f"(?:{'|'.join(names)})"
+    forms = [
+        rf"(?:^|(?<=[.!] ))[#* -]*(?:(?:final|predicted|overall|correct) )?{name}\** ?[:=：]",
+        rf"<{name}>",
+        rf"(?<!if )(?<!whether )\b(?:the|my) (?:\w+ )?{name} is\b",
+        r"\bI(?: would| will|'d)? (?:classify|label) (?:\w+ ){1,3}?as\b",
+    ]
+    return re.compile("|".join(forms), re.IGNORECASE | re.MULTILINE)
+
+
+_NAMED, _TASK = _cue(_NAMES), _cue(_TASKS)
 
 
 def _in_json(value: str, labels: Labels | None) -> str | None:
-    for name in ["label", "answer", *_NAMES.split("|")]:
+    for name in ["label", "answer", *_NAMES, *_TASKS]:
         if field := json_field(value, name):
             return labels.named(field) if labels else field
     texts = [item for item in json.loads(value).values() if isinstance(item, str)]
@@ -120,7 +132,9 @@ def read_label(reply: str, choices: Mapping[str, str] | None = None) -> str | No
         return label
     if objects := [value for value in json_values(reply) if value and value.startswith("{")]:
         return _in_json(objects[-1], labels)
-    if statement := flagged(reply, _CUE):
-        _, passage = statement
-        return _alone(passage, labels) or (_asserted(passage, labels) if labels else None)
-    return _unflagged(reply, labels)
+    settling = flagged(reply, _NAMED)
+    _, passage = settling or flagged(reply, _TASK) or (0, "")
+    label = _alone(passage, labels) or (_asserted(passage, labels) if labels else None)
+    if not passage:
+        return _unflagged(reply, labels)
+    return label or (labels.named(reply.partition("\n")[0]) if labels and not settling else None)

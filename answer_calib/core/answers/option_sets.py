@@ -16,7 +16,7 @@ from .text import bare, flagged
 _MARKUP = re.compile(r"""\\(?:boxed|text\w*|math[a-z]{2}|q?quad|\W)|</?answer>|[$*`"'“”{}\[\]()]""")
 _JOIN = re.compile(r"(?:[\s,;/&+、，]|(?:and|as well as|both|only|options?|choices?)\b)*", re.I)
 _STOP = re.compile(
-    r"\Z|[.!。]|(?:because|since|as|(?:but )?not)\b"
+    r"\Z|[.!。](?! ?[A-Z](?:[.,]|$))|(?:because|since|as)\b|(?:but )?not [A-Z\d]|[-–—] [a-z]{3}"
     r"|(?:is|are) (?:(?!not)\w+ )?(?:correct|right|true)\b"
 )
 
@@ -61,9 +61,11 @@ def _listed(line: str, options: Mapping[str, str], *, last: bool = True) -> set[
 _CUE = re.compile(
     r"""(?:(?<!wrong\ )(?<!incorrect\ )(?<!possible\ )\banswer(?:s|\(s\))
           | \b(?:correct|right|true|selected)\ (?:option|choice|statement|one)s)\**\ ?(?:are\b|:)
+        | (?:^|\n)\W{0,3}correct\**:
         | \bI(?:\ would|\ will|'d)?\ (?:choose|select|pick)\b""",
     re.IGNORECASE | re.VERBOSE,
 )
+_LEAD_IN = re.compile(r"(?<=[a-z]{2})[.!] |\b(?:Therefore|Thus|Hence|So),? ")
 _BULLET = re.compile(r"\s*(?:[-*•]|\d+\.)\s+")
 
 
@@ -76,8 +78,11 @@ def _lines(reply: str, options: Mapping[str, str]) -> list[str]:
 
     if not (statement := flagged(reply, _CUE)):
         lines = [line for line in reply.splitlines() if line.strip()] or [""]
-        is_list = all(map(is_entry, lines)) or any(map(is_entry, lines[-2:-1]))
-        return lines if is_list else re.split(r"(?<=[a-z]{2})[.!] ", lines[-1])[-1:]
+        if all(map(is_entry, lines)) or any(map(is_entry, lines[1:][-2:-1])):
+            return lines
+        closing = _LEAD_IN.split(lines[-1])[-1]
+        opens = _listed(lines[0], options, last=False) and not any(map(is_entry, lines[1:]))
+        return [lines[0] if opens and not _listed(closing, options) else closing]
     start = max(statement[0], 0)
     line_start = reply.rfind("\n", 0, start) + 1
     box = reply.find("\\boxed", line_start, start)

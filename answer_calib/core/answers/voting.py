@@ -18,7 +18,7 @@ from .option_sets import read_option_set
 from .passages import REFUSAL, stated_answer, without_thoughts
 from .reading import Reading
 from .structures import canonical_json, json_field, json_values
-from .text import bare, text_key
+from .text import bare, read_text, text_key
 from ..ballot import Ballot
 from ..errors import InputError
 from ..records import Question, ReasoningPath, answer_text
@@ -131,12 +131,11 @@ class Text(KindProtocol):
     """Words, whatever their case, punctuation and articles."""
 
     def given(self, value: str, question: Question) -> str | None:
-        passage = json_field(value, "answer") or stated_answer(value) or value
-        return bare(passage) or passage.strip()
+        return read_text(without_thoughts(value) or value)
 
     def find(self, reply: str, question: Question) -> str | None:
-        answer = self.given(reply, question)
-        return None if answer is None or _refuses(answer) else answer
+        answer = read_text(reply)
+        return None if _refuses(answer) else answer
 
     def key(self, answer: str, question: Question) -> str:
         return text_key(answer)
