@@ -11,9 +11,9 @@ import pytest
 from answer_calib import InputError, Question, calibrate, evaluate, fit, write_pool
 from answer_calib.analysis.measuring import measure
 from answer_calib.analysis.simulation import simulate_pool
+from answer_calib.commands.inputs import open_pool
 from answer_calib.commands.notebooks import execute
 from answer_calib.core.calibrators import First
-from answer_calib.commands.inputs import open_pool
 
 SCRIPT, FORMULA = "<script>alert(1)</script>", '=HYPERLINK("x") $\\frac{$'
 

@@ -32,7 +32,8 @@ def scores_are_grades(examples: Sequence[Graded]) -> str | None:
         return None
     return (
         "The scores in this file look like grades against gold, not a verifier's opinion. If so, "
-        f"every figure that uses them is false: leave them out with {option('columns', {'score': ''})}."
+        "every figure that uses them is false. Leave them out with "
+        f"{option('columns', {'score': ''})}."
     )
 
 # %% ../../nbs/06_analysis/10_alarms.ipynb #bb165760
@@ -55,13 +56,14 @@ def gold_is_own_answer(examples: Sequence[Graded], guessed: str | None) -> str |
         return None
     if not guessed:
         return (
-            f"One method is right on all {len(answered):,} answered questions. Check that gold is not "
-            "the model's own answer. If it is not, these questions are too easy to tell methods apart."
+            f"One method is right on all {len(answered):,} answered questions. Check that gold "
+            "is not the model's own answer. If it is not, the questions are too easy to tell "
+            "methods apart."
         )
     return (
-        f"Which column is gold? {guessed!r} repeats what the paths say, so it may be the model's own "
-        f"answer. Name the right column with {option('columns', {'gold': 'NAME'})}, or confirm this "
-        f"one with {option('columns', {'gold': guessed})}."
+        f"Which column is gold? {guessed!r} repeats what the paths say, so it may be the model's "
+        f"own answer. Name the right column with {option('columns', {'gold': 'NAME'})}, or "
+        f"confirm this one with {option('columns', {'gold': guessed})}."
     )
 
 # %% ../../nbs/06_analysis/10_alarms.ipynb #3f795203

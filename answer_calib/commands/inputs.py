@@ -11,7 +11,8 @@ import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from ..core.answers.kinds import Answers, kind_name, protocol_for
+from .answers import protocol_for
+from ..core.answers.kinds import Answers, kind_name
 from ..core.ballot import AnswerProtocol
 from ..core.errors import InputError, option
 

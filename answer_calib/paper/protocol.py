@@ -98,7 +98,7 @@ class PaperProtocol:
 
     def grade(self, question: Question, ballot: Ballot) -> list[bool]:
         """Say for every path whether it is right."""
-        gold, paths = (question.gold or "").strip(), ballot.paths
+        gold, paths = "".join(question.golds[:1]).strip(), ballot.paths
         if letters := question.choices:
             letter = _gold_letter(gold, question)
             return [read_letter(p.answer or p.text, letters) == letter for p in paths]

@@ -44,11 +44,12 @@ _SAMPLES = """
 {% for q in questions %}
 <tr><td>{{ q.question|truncate(90) or q.id }}</td>
 <td>{{ "" if q.gold is none else q.gold|string|truncate(60) }}</td>
-<td>{% for path in q.paths|unique(attribute="answer", case_sensitive=true) %}{% if loop.index <= 4 %}
+<td>{% for path in q.paths|unique(attribute="answer", case_sensitive=true) %}
+{% if loop.index <= 4 %}
 {{ "no answer" if path.answer is none else path.answer|truncate(60) }}{{ " ✓" if path.right }}<br>
 {% endif %}{% endfor %}</td>
-<td>{% for path in q.paths[:1] %}{{ "…" if path.text|length > 90 }}{{ path.text[-90:] }}{% endfor %}
-</td></tr>
+<td>{% for path in q.paths[:1] %}
+{{ "…" if path.text|length > 90 }}{{ path.text[-90:] }}{% endfor %}</td></tr>
 {% endfor %}</table>
 """
 _DISPUTES = """
