@@ -427,5 +427,5 @@ def test_score_grades_by_the_kind_or_by_outside_grades():
     ]
     accuracy = score(pool, metrics="accuracy", answers="json:a")["accuracy"]
     assert accuracy.fillna(-1).tolist() == [1, 0, 1, -1]
-    with pytest.raises(InputError, match="not both"):
+    with pytest.raises(InputError, match="answers= goes with"):
         score(pool, metrics="accuracy", answers="text", protocol="paper")

@@ -15,10 +15,9 @@ from math import nan
 import pandas as pd
 
 from .answers import protocol_for
-from .options import listed, protocol_named
+from .inputs import listed, protocol_named
 from ..core.answers.kinds import Answers
 from ..core.ballot import AnswerProtocol, grade
-from ..core.errors import InputError, option
 from ..core.records import Question
 from ..io.columns import Columns
 from ..io.load import load
@@ -80,9 +79,7 @@ def score(
     """
     names = listed(metrics)
     check_request(names, tolerance, METRICS)
-    if answers != "auto" and protocol != "standard":
-        raise InputError(f"give {option('answers')} or {option('protocol')}, not both")
-    grader = protocol_for(answers) if protocol == "standard" else protocol_named(protocol)
+    grader = protocol_for(answers) if protocol == "standard" else protocol_named(protocol, answers)
     equations = ReleaseEquations() if isinstance(grader, PaperProtocol) else Equations()
     equations = replace(equations, splitter=splitter or equations.splitter)
     swaps = {"embedding": embedding_model, "nli": nli_model, "language": language_model}
