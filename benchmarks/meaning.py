@@ -10,6 +10,7 @@ ways: as text, by whether the answer holds gold's words or gold holds its words,
 import argparse
 import random
 import re
+from collections import Counter
 from dataclasses import replace
 from itertools import product
 
@@ -29,6 +30,20 @@ def winner(kind, question):
     """The most frequent answer, the first of those that tie, and its share of the paths."""
     votes = kind.read(question).votes.most_common(1)
     return (votes[0][0], votes[0][1] / len(question.paths)) if votes else (None, 0)
+
+
+class Commonest:
+    """A kind's groups, each under its most frequent spelling instead of its first."""
+
+    def __init__(self, kind):
+        self.kind = kind
+
+    def read(self, question):
+        pairs = list(
+            zip(self.kind.read(question).answers, TEXT.read(question).answers, strict=True)
+        )
+        names = {group: spelling for (group, spelling), _ in reversed(Counter(pairs).most_common())}
+        return Ballot.of(question, [names[group] for group, _ in pairs])
 
 
 def graded_by(kind):
@@ -59,7 +74,7 @@ def auroc(share, right):
 
 
 def tuned(meaning, questions):
-    """The thresholds whose vote does best by the graders without a model. Ties go to the strictest."""
+    """The thresholds that do best by the graders without a model. Ties go to the strictest."""
     graders, scores = {"text": graded_by(TEXT), "overlap": overlaps}, {}
     for similarity, entailment in product([0.9, 0.8, 0.7, 0.6, 0.5], [0.9, 0.5]):
         kind = replace(meaning, similarity=similarity, entailment=entailment)
@@ -82,7 +97,8 @@ def main():
     meaning = tuned(Meaning(Engine(PRESETS[args.preset])), held)
 
     graders = {"text": graded_by(TEXT), "overlap": overlaps, "meaning": graded_by(meaning)}
-    kinds = {name: protocol_for(name) for name in ("exact", "auto", "text")} | {"meaning": meaning}
+    kinds = {name: protocol_for(name) for name in ("exact", "text")} | {"meaning": meaning}
+    kinds["meaning, commonest spelling"] = Commonest(meaning)
     tables = {name: outcomes(kind, scored, graders) for name, kind in kinds.items()}
     summary = pd.DataFrame({name: 100 * t[list(graders)].mean() for name, t in tables.items()}).T
     summary["AUROC"] = [100 * auroc(t["share"], t["overlap"]) for t in tables.values()]

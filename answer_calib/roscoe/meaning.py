@@ -36,8 +36,8 @@ class Meaning(Text):
     """Words, grouped by what they say."""
 
     engine: Engine = field(default_factory=lambda: Engine(PRESETS["fast"]))
-    similarity: float = 0.7
-    entailment: float = 0.5
+    similarity: float = 0.6
+    entailment: float = 0.9
 
     def merged(self, answers: Sequence[str], question: Question) -> list[str]:
         as_text = super().merged(answers, question)
