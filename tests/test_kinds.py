@@ -57,6 +57,7 @@ def test_an_empty_reply_abstains_with_a_reason(kind):
 def test_a_refusal_and_an_unfinished_thought_abstain(kind):
     for refusal in ("I don't know.", "Sorry, I cannot help with that."):
         assert read_answer(refusal, answers=kind).reason == "refused"
+        assert kind == "json:a" or answers(kind, {"answer": refusal}) == [None]
     assert read_answer('<think>Answer: A {"a": 1}', answers=kind).reason == "cut off"
 
 
@@ -211,6 +212,9 @@ def test_label_among_choices(reply, expected):
         ("Label: spam or ham", None),
         ("Rating: 4", "4"),
         ("Label: IT", "IT"),
+        ("Label: Hardware - Laptop", "Hardware - Laptop"),
+        ("Python (snake)", "Python (snake)"),
+        ("Label: spam - it offers a prize", "spam"),
     ],
 )
 def test_label_without_choices(reply, expected):
@@ -237,7 +241,8 @@ def test_a_label_is_not_mistaken_for_a_letter_or_a_word():
     assert answers("label", "junk mail", choices={"spam": "junk mail", "ham": "wanted"}) == ["spam"]
     assert grades("label", "us", "US", "us", choices=["US", "us"]) == [False, True]
     assert answers("label", "(B)", "b", choices=["b", "c"]) == ["c", "b"]
-    assert answers("label", "It is 1.", "It is -1.", "It is 1.5", choices=[1, 5]) == ["1", None, None]
+    ratings = ["It is 1.", "It is -1.", "It is 1.5"]
+    assert answers("label", *ratings, choices=[1, 5]) == ["1", None, None]
     assert answers("label", "Card lost", "card_lost") == ["Card lost"] * 2
     with pytest.raises(InputError, match="'eggs' is none of the 'choices'"):
         grades("label", "eggs", "spam", choices=["spam", "ham"])

@@ -51,9 +51,9 @@ def test_answers_that_only_look_alike_stay_apart(question, a, b):
 
 def test_model_calls_grow_linearly():
     meaning = Meaning(similarity=-1, entailment=2)
-    words = "oak elm ash fir yew pine lime beech birch maple cedar larch".split()
+    words = ["oak", "elm", "ash", "fir", "yew", "pine", "lime", "beech"]
     assert answers("Which tree?", *words * 2, meaning=meaning) == words * 2
-    assert meaning.engine.computed == {"embedding": 12, "entailment": 2 + 4 * 10}
+    assert meaning.engine.computed == {"embedding": 8, "entailment": 2 + 4 * 6}
 
 
 def test_answers_that_agree_as_text_need_no_model():

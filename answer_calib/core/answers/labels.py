@@ -69,7 +69,9 @@ def _asserted(passage: str, labels: Labels) -> str | None:
     return standing.pop() if asserted and len(standing) == 1 else None
 
 # %% ../../../nbs/02_answers/11_labels.ipynb #9eefff34
-_COMMENT = re.compile(r"</|[.!;]\W{0,3}\s| [(–—]| - |,? (?:because|since)\b")
+_COMMENT = re.compile(
+    r"</|[.!;]\W{0,3}\s| \((?=\w*[\d ])| [-–—] (?=\S+ \S+ \S)|,? (?:because|since)\b"
+)
 _PROSE = re.compile(r"\b(?:is|are|was|be|or|i|it|this|maybe)[ '’]|[?:,{]|```", re.IGNORECASE)
 
 

@@ -57,14 +57,20 @@ class KindProtocol:
         stated = stated_answer(reply)
         return bool(stated and "\n" in reply.rpartition(stated)[2])
 
+    def is_free_text(self, question: Question) -> bool:
+        """Whether any words can be an answer, so that a refusal could be taken for one."""
+        return False
+
     def answer(self, path: ReasoningPath, question: Question) -> str | None:
-        """A path's answer. A blank is none."""
+        """A path's answer. A blank is none, and so is a refusal."""
         if path.answer is not None:
             answer = self.given(path.answer, question) if path.answer.strip() else None
         else:
             reply = self.reply_of(path, question)
             answer = self.find(reply, question) if reply and reply.strip() else None
-        return answer if answer and answer.strip() else None
+        if not (answer and answer.strip()) or (self.is_free_text(question) and _refuses(answer)):
+            return None
+        return answer
 
     def reading(self, path: ReasoningPath, question: Question) -> Reading:
         """A path's answer and where it is written, or the reason that there is none."""
@@ -130,12 +136,11 @@ class Exact(KindProtocol):
 class Text(KindProtocol):
     """Words, whatever their case, punctuation and articles."""
 
-    def given(self, value: str, question: Question) -> str | None:
-        return read_text(without_thoughts(value) or value)
-
     def find(self, reply: str, question: Question) -> str | None:
-        answer = read_text(reply)
-        return None if _refuses(answer) else answer
+        return read_text(reply)
+
+    def is_free_text(self, question: Question) -> bool:
+        return True
 
     def key(self, answer: str, question: Question) -> str:
         return text_key(answer)
@@ -145,8 +150,10 @@ class Label(KindProtocol):
     """One label, of any number."""
 
     def find(self, reply: str, question: Question) -> str | None:
-        label = read_label(reply, question.choices)
-        return None if label and not question.choices and _refuses(label) else label
+        return read_label(reply, question.choices)
+
+    def is_free_text(self, question: Question) -> bool:
+        return not question.choices
 
     def given(self, value: str, question: Question) -> str | None:
         return super().given(value, question) or (None if question.choices else bare(value))
@@ -164,8 +171,10 @@ class MultiChoice(KindProtocol):
 
     def find(self, reply: str, question: Question) -> str | None:
         options = options_of(question.question, question.choices)
-        chosen = read_option_set(reply, dict(options.pairs) if options else None)
-        return None if chosen and not options and _refuses(chosen) else chosen
+        return read_option_set(reply, dict(options.pairs) if options else None)
+
+    def is_free_text(self, question: Question) -> bool:
+        return not question.choices
 
     def spellings(self, question: Question) -> list[str]:
         """The spellings of gold, where a list of single options is one."""
