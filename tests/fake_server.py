@@ -40,6 +40,11 @@ def completion(body, most=128):
     }
 
 
+def generated(bodies):
+    """The choices that these requests ask a server to make."""
+    return sum(body.get("n", 1) for body in bodies)
+
+
 def saying(rewrite):
     """A server whose choices are updated with `rewrite(text)`."""
 
@@ -66,14 +71,18 @@ class _Handler(BaseHTTPRequestHandler):
             server.most_busy = max(server.most_busy, server.busy)
         time.sleep(server.latency)
         answer = server.respond(body)
-        status, payload = answer if isinstance(answer, tuple) else (200, answer)
-        data = (payload if isinstance(payload, str) else json.dumps(payload)).encode()
         with server.lock:
             server.busy -= 1
+        if answer is None:
+            self.close_connection = True
+            return
+        status, payload, *more = answer if isinstance(answer, tuple) else (200, answer)
+        data = (payload if isinstance(payload, str) else json.dumps(payload)).encode()
         self.send_response(status)
         self.send_header("Content-Type", "text/html" if data[:1] == b"<" else "application/json")
         self.send_header("Content-Length", str(len(data)))
-        self.send_header("Retry-After-Ms", "1")
+        for name, value in (more[0] if more else {"Retry-After-Ms": "1"}).items():
+            self.send_header(name, value)
         self.end_headers()
         self.wfile.write(data)
 
@@ -91,7 +100,8 @@ class _Server(ThreadingHTTPServer):
 
 @contextmanager
 def serving(respond=completion, latency=0.0):
-    """Serve on loopback. `respond(body)` returns a payload, or a status and a payload."""
+    """Serve on loopback. `respond(body)` returns a payload; or a status, a payload and perhaps
+    headers; or None, to break the connection."""
     with _Server(("127.0.0.1", 0), _Handler) as server:
         server.respond, server.latency, server.lock = respond, latency, threading.Lock()
         server.bodies, server.keys, server.busy, server.most_busy = [], [], 0, 0

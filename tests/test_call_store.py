@@ -59,7 +59,8 @@ def test_the_released_store_needs_no_new_call(shared, tmp_path, monkeypatch, cap
     with serving() as server:
         options = {"model": "m", "base_url": server.url, "paths": 6, "policy": "full"}
         run(tmp_path / "questions.jsonl", out=out, **options)
-    assert not server.bodies and out.read_bytes() == before and not caplog.text
+    assert not server.bodies and out.read_bytes() == before and "reusing" not in caplog.text
+    assert not list(tmp_path.glob("kept-*"))
 
 
 def test_a_reply_opens_with_fields_that_are_missing_or_unknown(tmp_path):

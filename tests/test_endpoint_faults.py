@@ -2,19 +2,29 @@
 
 import itertools
 import json
+import random
 import socket
+import threading
+from types import SimpleNamespace
 
-import httpx2
 import pytest
-from fake_server import completion, saying, serving, sums
+from fake_server import completion, generated, saying, serving, sums
 
 from answer_calib.commands.run import run
+from answer_calib.core.answers.kinds import protocol_for
 from answer_calib.core.errors import InputError
 from answer_calib.io.pool import read_pool
-from answer_calib.llm.calls import CallFailed, Request
-from answer_calib.llm.endpoint import Endpoint
+from answer_calib.llm import scheduler
 
 KEY = "sk-not-a-real-key-0123456789"
+
+
+@pytest.fixture(autouse=True)
+def pauses(monkeypatch):
+    """The seconds that a run would have waited."""
+    waited = []
+    monkeypatch.setattr(scheduler, "time", SimpleNamespace(sleep=waited.append))
+    return waited
 
 
 @pytest.fixture
@@ -26,13 +36,19 @@ def against(tmp_path, monkeypatch):
         with serving(respond) as server:
             against.bodies = server.bodies
             options = {"policy": "full", "out": tmp_path / f"{name}.jsonl"} | options
-            return run(sums(count), model="m", base_url=server.url, **options).questions
+            result = run(sums(count), model="m", base_url=server.url, **options)
+        against.usage = result.usage
+        return result.questions
 
     return against
 
 
 def essence(pool):
     return [[(p.text, p.verified, p.checks) for p in q.paths] for q in pool]
+
+
+def answers(question):
+    return protocol_for("auto").read(question).answers
 
 
 def refusal(message, status=400, **fields):
@@ -58,15 +74,21 @@ def only(content, finish_reason="stop"):
     return {"choices": [{"message": {"content": content}, "finish_reason": finish_reason}]}
 
 
-UNUSABLE = {
-    "rate limit": refusal("Slow down.", 429),
-    "server fault": refusal("Oops.", 503),
+EMPTY = {
     "null content": only(None),
     "empty content": only(""),
     "content of the wrong type": only(18),
     "only thoughts": only("<think>Let me see.</think>\n"),
     "stopped inside its thoughts": only("<think>We are given"),
-    "filtered": only("The answer is", "content_filter"),
+    "broken off": only("The answer is", "abort"),
+    "a null choice": {"choices": [None]},
+}
+LOST = {
+    "rate limit": refusal("Slow down.", 429),
+    "overloaded": refusal("Busy.", 503),
+    "server fault": refusal("Oops.", 500),
+    "gateway time-out": (504, "<html>Time-out</html>"),
+    "broken connection": None,
     "no choices": {"choices": []},
     "null choices": {"choices": None},
     "an error with status 200": {"error": {"message": "Upstream is down."}},
@@ -74,6 +96,7 @@ UNUSABLE = {
     "torn JSON": '{"choices": [{"mess',
     "null": "null",
 }
+UNUSABLE = EMPTY | LOST
 QUIRKS = {
     "ignores n": lambda body: completion(body, most=1),
     "gives too many choices": lambda body: completion(body | {"n": body.get("n", 1) + 1}),
@@ -97,15 +120,18 @@ QUIRKS = {
     "only a closing tag": saying(
         lambda t: {"message": {"content": f"The answer is 99.</think>{t}"}}
     ),
+    "harmony channels": saying(
+        lambda t: {"message": {"content": f"analysisThe answer is 99.assistantfinal{t}"}}
+    ),
     "reasoning_content": saying(lambda t: {"message": {"content": t, "reasoning_content": "99"}}),
     "reasoning": saying(lambda t: {"message": {"content": t, "reasoning": "99"}}),
 }
 
 
-@pytest.mark.parametrize("name", [*QUIRKS, *UNUSABLE])
+@pytest.mark.parametrize("name", [*QUIRKS, *LOST])
 def test_recovery_gives_the_pool_of_a_faultless_server(against, name):
     expected = essence(against(completion, 1, "faultless"))
-    assert essence(against(QUIRKS.get(name) or at_first(UNUSABLE[name]), 1)) == expected
+    assert essence(against(QUIRKS.get(name) or at_first(LOST[name]), 1)) == expected
     assert all(body.get("n", 2) > 1 and None not in body.values() for body in against.bodies)
 
 
@@ -121,14 +147,176 @@ def test_a_failed_call_is_neither_an_answer_nor_a_failed_check(against, tmp_path
     assert [max(p.verified for p in q.paths) for q in against(completion)] == [2, 2]
 
 
-def test_one_null_choice_among_many_is_asked_for_again(against):
+@pytest.mark.parametrize("name", EMPTY)
+def test_only_the_empty_choice_is_asked_for_again(against, name):
     def respond(body):
         reply = completion(body)
         if body.get("n") == 10:
-            reply["choices"][4]["message"]["content"] = None
+            reply["choices"][4] = EMPTY[name]["choices"][0]
         return reply
 
-    assert essence(against(respond, 1)) == essence(against(completion, 1, "faultless"))
+    [expected] = essence(against(completion, 1, "faultless", policy="vote"))
+    [found] = essence(against(respond, 1, policy="vote"))
+    assert found[:4] + found[5:] == expected[:4] + expected[5:] and "The answer" in found[4][0]
+    assert generated(against.bodies) == against.usage.calls == 11 + 1
+
+
+def a_tenth_empty(body):
+    """Like a real server, it gives the same choice for the same seed."""
+    reply = completion(body)
+    for i, choice in enumerate(reply["choices"]):
+        if random.Random(body["seed"] + i).random() < 0.1:
+            choice["message"]["content"] = ""
+    return reply
+
+
+@pytest.mark.parametrize(("count", "cap"), [(1, 128), (10, None)])
+def test_a_tenth_of_empty_choices_costs_at_most_a_fifth_more(against, count, cap):
+    pool = against(a_tenth_empty, count, paths=64, policy="vote", max_calls=cap)
+    assert [sum(bool(p.text) for p in q.paths) for q in pool] == [64] * count
+    made, needed = generated(against.bodies), 65 * count
+    assert needed < made == against.usage.calls <= 1.2 * needed
+    assert against.usage.reply_tokens == 10 * made
+
+
+@pytest.mark.parametrize("cap", [5, 25])
+@pytest.mark.parametrize("fault", ["empty content", "server fault", "broken connection", "null"])
+def test_retries_never_pass_the_call_cap(against, caplog, fault, cap):
+    def respond(body):
+        choices = EMPTY[fault]["choices"] * body.get("n", 1) if fault in EMPTY else None
+        return {"choices": choices} if choices else LOST[fault]
+
+    assert not against(respond, 5, max_calls=cap, concurrency=16, paths=20)
+    assert generated(against.bodies) == against.usage.calls == cap
+    assert "stopped at the cap" in caplog.text and "Some calls failed" in caplog.text
+
+
+@pytest.mark.parametrize("cap", [{"max_calls": 10}, {"max_total_tokens": 5000}])
+def test_a_time_out_counts_towards_both_caps(against, caplog, cap):
+    over = threading.Event()
+    try:
+        against(lambda _: over.wait(30) and None, timeout=1, concurrency=1, **cap)
+    finally:
+        over.set()
+    assert generated(against.bodies) == 10 and "timing out; see timeout=" in caplog.text
+
+
+def test_a_time_out_is_retried(against):
+    over, tries = threading.Event(), itertools.count()
+    try:
+        [q] = against(
+            lambda b: completion(b) if next(tries) else over.wait(30) and None, 1, timeout=1
+        )
+    finally:
+        over.set()
+    assert len(q.paths) == 10
+
+
+@pytest.mark.parametrize("concurrency", [1, 4])
+def test_thinking_tokens_count_towards_the_token_cap(against, concurrency):
+    usage = {"prompt_tokens": 20, "completion_tokens": 10, "total_tokens": 1000}
+    options = {"max_total_tokens": 5000, "concurrency": concurrency, "paths": 1}
+    pool = against(lambda body: completion(body) | {"usage": usage}, 30, policy="vote", **options)
+    assert len(against.bodies) <= 5 + concurrency - 1 and pool[0].paths[0].tokens == 980
+
+
+def test_a_rate_limit_is_not_billed(against):
+    assert len(against(at_first(LOST["rate limit"]), 1, policy="vote", max_calls=11)) == 1
+
+
+@pytest.mark.parametrize(
+    ("message", "headers", "first"),
+    [
+        ("Slow down.", {}, 0.5),
+        ("Please try again in 58.5s.", {}, 58.5),
+        ("Try again in 1m3s", {}, 63),
+        ("Please retry after 45 seconds.", {}, 45),
+        ("Please try again in 350ms.", {}, 0.5),
+        ("Slow down.", {"Retry-After": "20"}, 20),
+        ("Slow down.", {"Retry-After": "soon"}, 0.5),
+    ],
+)
+def test_a_rate_limit_is_waited_out(against, pauses, message, headers, first):
+    def respond(body):
+        return completion(body) if sum(pauses) >= 100 else (*refusal(message, 429), headers)
+
+    assert len(against(respond, 1, concurrency=1)) == 1 and pauses[0] == first
+
+
+def test_a_wait_of_hours_is_reported_and_not_waited(against, pauses):
+    with pytest.raises(InputError, match="a wait of 7,200 s"):
+        against(lambda _: (*refusal("Daily limit.", 429), {"Retry-After": "7200"}), 1)
+    assert not pauses
+
+
+NO_ROOM = refusal(
+    "Could not finish the message because max_tokens or model output limit was reached. "
+    "Please try again with higher max_tokens."
+)
+NO_ANSWER = {
+    "length": lambda _: NO_ROOM,
+    "refusal": saying(lambda _: {"message": {"content": None, "refusal": "Not 7, sorry."}}),
+    "content_filter": saying(lambda _: {"finish_reason": "content_filter"}),
+    "content_filter, with no message": saying(
+        lambda _: {"message": None, "finish_reason": "content_filter"}
+    ),
+    "content_filter, of the prompt": lambda _: refusal("It was filtered.", code="content_filter"),
+}
+
+
+@pytest.mark.parametrize("name", NO_ANSWER)
+def test_no_room_a_refusal_and_a_filter_are_paths_that_abstain(against, caplog, name):
+    def respond(body):
+        hard = "has 3 figs" in body["messages"][-1]["content"]
+        return NO_ANSWER[name](body) if hard else completion(body)
+
+    easy, hard = against(respond, also="step-correction,path-revision,step-assembly")
+    assert all(answers(easy)) and answers(hard) == (None,) * 10 and "10 of 20 paths" in caplog.text
+    made = [*hard.paths, *hard.single_paths.values()]
+    assert {(p.text, p.finish_reason) for p in made if not hasattr(p, "calls")} == {
+        ("", name.partition(",")[0])
+    }
+    assert not any(p.text for p in made) and "identical" not in caplog.text
+    against(respond, also="step-correction,path-revision,step-assembly")
+    assert not against.bodies
+
+
+@pytest.mark.parametrize("name", NO_ANSWER)
+def test_a_baseline_or_a_check_with_no_answer_keeps_its_question(against, name):
+    [q] = against(lambda b: completion(b) if b["temperature"] else NO_ANSWER[name](b), 1)
+    assert all(answers(q)) and q.single_paths["cot"].text == ""
+    assert {(p.verified, p.checks) for p in q.paths} == {(0, 0)}
+    assert all("max_tokens" in body for body in against.bodies)
+
+
+def test_no_room_for_one_sample_does_not_silence_the_others(against):
+    def respond(body):
+        seeds = range(body["seed"], body["seed"] + body.get("n", 1))
+        return NO_ROOM if any(seed % 10 == 0 for seed in seeds) else completion(body)
+
+    [q] = against(respond, 1, policy="vote")
+    assert answers(q).count(None) == 1
+
+
+@pytest.mark.parametrize("closed", ["Hm.</think>", "Hm.[/THINK]"])
+@pytest.mark.parametrize("hard", [2, 4])
+def test_a_reply_cut_off_in_a_thought_that_the_template_opened_abstains(against, hard, closed):
+    def respond(body):
+        if f"has {hard} figs" in body["messages"][-1]["content"]:
+            cut = {"message": {"content": "The answer is 99.\nBut wait"}, "finish_reason": "length"}
+            return saying(lambda _: cut)(body)
+        return saying(lambda text: {"message": {"content": closed + text}})(body)
+
+    for _ in range(2):
+        pool = against(respond, 3, concurrency=1, policy="vote")
+        assert [any(answers(q)) for q in pool] == [i + 2 != hard for i in range(3)]
+        assert "99" in pool[hard - 2].paths[0].reasoning
+    assert not against.bodies
+
+
+def test_a_cut_off_reply_of_a_model_that_does_not_think_keeps_its_answer(against):
+    cut = {"message": {"content": "The answer is 7.\nAlso"}, "finish_reason": "length"}
+    assert set(answers(against(saying(lambda _: cut), 1, policy="vote")[0])) == {"7"}
 
 
 def test_a_seed_that_always_gives_nothing_is_replaced(against):
@@ -158,6 +346,19 @@ def test_a_refused_setting_is_dropped_and_reported(against, caplog, setting):
     for _ in range(2):  # the second run has only the store to go by
         assert against(refuses)[0].provenance["dropped"] == [setting]
     assert caplog.text.count(f"refuses the setting {setting!r}") == 1
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        "`temperature` is deprecated for this model.",
+        "invalid temperature: only 1 is allowed for this model",
+        "Temperature may only be set to 1 when thinking is enabled; a seed would not help.",
+    ],
+)
+def test_a_temperature_refused_in_any_words_is_dropped(against, message):
+    pool = against(refusing(lambda b: "temperature" in b, message))
+    assert [q.provenance["dropped"] for q in pool] == [["temperature"]] * 2
 
 
 @pytest.mark.parametrize(
@@ -193,7 +394,9 @@ def test_an_unrelated_400_is_shown_and_costs_only_its_question(against, tmp_path
     with pytest.raises(InputError, match=f"1 of 2 questions.*{fault[1]['error']['message']}"):
         against(respond, concurrency=1)
     assert [q.id for q in read_pool(tmp_path / "pool.jsonl")] == ["q1"]
-    assert all("temperature" in body and "max_tokens" in body for body in against.bodies)
+    others = [body for body in against.bodies if "has 2 figs" not in str(body)]
+    assert all("temperature" in body for body in others)
+    assert all("max_tokens" in body for body in against.bodies)
 
 
 def test_many_refused_prompts_do_not_block_the_rest(against, tmp_path):
@@ -208,10 +411,9 @@ def test_many_refused_prompts_do_not_block_the_rest(against, tmp_path):
 
 
 def test_unusable_replies_count_towards_the_token_cap(against):
-    billed = only("", "content_filter") | {"usage": {"completion_tokens": 950}}
-    with pytest.raises(InputError, match="content_filter"):
-        against(lambda _: billed, 30, max_total_tokens=1000, concurrency=1)
-    assert len(against.bodies) == 3
+    billed = only("") | {"usage": {"completion_tokens": 950}}
+    against(lambda _: billed, 30, max_total_tokens=1000, concurrency=1)
+    assert len(against.bodies) == 2
 
 
 def test_half_an_emoji_does_not_lose_the_pool(against):
@@ -222,7 +424,7 @@ def test_half_an_emoji_does_not_lose_the_pool(against):
 def test_a_server_that_only_fails_is_given_up_on(against):
     with pytest.raises(InputError, match="20 questions in a row failed"):
         against(lambda _: only(None), 500, concurrency=1)
-    assert len(against.bodies) == 60
+    assert len(against.bodies) == 20 * 6
 
 
 def test_the_key_reaches_no_file_and_no_log(against, tmp_path, caplog):
@@ -235,6 +437,8 @@ def test_the_key_reaches_no_file_and_no_log(against, tmp_path, caplog):
 def test_identical_paths_bring_a_warning(against, caplog):
     against(completion, name="varied")
     assert "nearly all identical" not in caplog.text
+    against(lambda body: completion(body | {"seed": 0}, most=1), 1, "one easy question")
+    assert "nearly all identical" not in caplog.text
     against(lambda body: completion(body | {"seed": 0}, most=1))
     assert "nearly all identical" in caplog.text and "do_sample" in caplog.text
 
@@ -243,7 +447,8 @@ def test_a_model_that_only_thinks_gives_paths_with_no_answer_and_a_warning(again
     thinks = {"message": {"content": None, "reasoning": "Is it 7?"}, "finish_reason": "length"}
     [q] = against(saying(lambda _: thinks), 1)
     assert {(p.text, p.reasoning, p.verified) for p in q.paths} == {("", "Is it 7?", None)}
-    assert "10 of 10 paths ended without a result" in caplog.text
+    assert "most paths were cut off" in caplog.text
+    assert "10 of 10 paths hit the token limit of 1,024. Raise max_tokens=" in caplog.text
 
 
 def test_llama_cpp_counts_only_one_choice(against):
@@ -253,27 +458,9 @@ def test_llama_cpp_counts_only_one_choice(against):
     assert all(9 <= path.tokens <= 11 for path in against(respond, 1)[0].paths)
 
 
-@pytest.mark.parametrize("failures", [1, 2])
-def test_a_time_out_is_retried(failures):
-    tries = itertools.count()
-
-    def slow(request):
-        if next(tries) < failures:
-            raise httpx2.ReadTimeout("too slow", request=request)
-        return httpx2.Response(200, json=only("18"))
-
-    transport = httpx2.MockTransport(slow)
-    endpoint = Endpoint("m", "http://127.0.0.1:1/v1", transport=transport, max_retries=1)
-    if failures == 1:
-        assert endpoint.complete([Request(("?",))])[0].text == "18"
-    else:
-        with pytest.raises(CallFailed, match="timing out"):
-            endpoint.complete([Request(("?",))])
-
-
-def test_a_server_that_is_down_is_named():
+def test_a_server_that_is_down_is_named(tmp_path):
     with socket.socket() as reserved:  # bound but not listening
         reserved.bind(("127.0.0.1", 0))
         address = f"127.0.0.1:{reserved.getsockname()[1]}"
         with pytest.raises(InputError, match=f"cannot reach the server at {address}"):
-            Endpoint("m", f"http://{address}/v1", max_retries=0).complete([Request(("?",))])
+            run(sums(1), model="m", base_url=f"http://{address}/v1", out=tmp_path / "pool.jsonl")

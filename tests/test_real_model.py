@@ -1,5 +1,6 @@
 """Generation and verification with SmolLM2-135M-Instruct, in process and through a real server."""
 
+import json
 import os
 import socket
 import subprocess
@@ -88,7 +89,8 @@ def test_through_a_real_server(served, tmp_path, monkeypatch):
 
 def test_the_real_server_ignores_the_temperature_unless_told(served, tmp_path, caplog):
     options = SMALL | {"paths": 2, "max_tokens": 6, "policy": "vote", "prompt": "zero_shot"}
-    run(FIGS, out=tmp_path / "pool.jsonl", base_url=served, concurrency=1, **options)
+    questions = [*FIGS, {"question": "Tell me about figs."}]
+    run(questions, out=tmp_path / "pool.jsonl", base_url=served, concurrency=1, **options)
     assert "nearly all identical" in caplog.text
 
 
@@ -115,6 +117,37 @@ def test_a_prompt_that_is_too_long_fails_alone(local):
     assert (local.select([short, long]), local.select([long, short])) == ([short], [long])
     with pytest.raises(CallFailed, match="too long"):
         local.complete([long])
+
+
+@pytest.fixture
+def checkpoint(tmp_path):
+    """The model's files in a folder, with changes to one of its JSON files."""
+    from huggingface_hub import hf_hub_download
+
+    def checkpoint(name, **changes):
+        for file in Path(hf_hub_download(MODEL, "config.json")).parent.iterdir():
+            if file.name == name:
+                (tmp_path / name).write_text(json.dumps(json.loads(file.read_text()) | changes))
+            else:
+                (tmp_path / file.name).symlink_to(file)
+        return LocalModel(str(tmp_path))
+
+    return checkpoint
+
+
+def test_a_checkpoints_generation_settings_do_not_change_the_samples(local, checkpoint):
+    requests = [Request(("Tell a story.",), 1.0, 8, sample=i) for i in range(2)]
+    expected = local.complete(requests)
+    settings = {"num_beams": 3, "num_return_sequences": 2, "repetition_penalty": 5.0}
+    assert checkpoint("generation_config.json", **settings).complete(requests) == expected
+
+
+def test_a_thought_that_the_template_opened_is_not_an_answer(local, checkpoint):
+    request = Request(("What is 3 + 4?",), max_tokens=4)
+    assert local.complete([request])[0].tidied(()).text
+    template = "{{ messages[-1].content }}\n<think>\n"
+    [reply] = checkpoint("tokenizer_config.json", chat_template=template).complete([request])
+    assert reply.tidied(()).reasoning and not reply.tidied(()).text
 
 
 def test_a_folder_with_no_model_is_one_message(tmp_path):

@@ -185,7 +185,8 @@ def test_a_killed_run_repeats_only_the_calls_in_flight(command, cli, server, out
 
 
 @pytest.mark.skipif(os.name == "nt", reason="needs POSIX signals")
-def test_a_second_run_is_refused_and_ctrl_c_keeps_what_is_finished(command, cli, server, out):
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_a_second_run_is_refused_and_a_signal_keeps_what_is_paid(command, cli, server, out, stop):
     reached, release = threading.Event(), threading.Event()
 
     def respond(body):
@@ -200,13 +201,17 @@ def test_a_second_run_is_refused_and_ctrl_c_keeps_what_is_finished(command, cli,
         assert reached.wait(60)
         second = cli(*command)
         assert second.code == 2 and "another run" in second.err
-        process.send_signal(signal.SIGINT)
+        process.send_signal(stop)
         assert b"Traceback" not in process.communicate(timeout=30)[1]
     finally:
         release.set()
         process.kill()
-    assert process.returncode == 130
+    assert process.returncode == 128 + stop
     assert 4 <= len(list(read_pool(out))) <= 5
+    left = {file.name.removesuffix(".lock") for file in out.parent.iterdir()}
+    assert left == {"questions.jsonl", "pool.jsonl", "pool.jsonl.sqlite"}
+    assert cli(*command, "--policy", "vote").code == 0
+    assert len(server.bodies) <= 6 * 2 + 2  # only the two requests in flight are made again
 
 
 @pytest.mark.parametrize("cap", [1, 7, 25, 40])
@@ -335,6 +340,19 @@ def test_a_failed_batch_call_is_asked_for_again(go, tmp_path, caplog):
     assert not second.questions and "It expired." in caplog.text
     assert answer_batch(second.request_files, folder, "second") == 2
     assert len(go(1, policy="vote", batch=folder).questions[0].paths) == 10
+
+
+def test_no_room_in_a_batch_is_a_path_that_abstains(go, tmp_path):
+    folder = tmp_path / "batch"
+    answer_batch(go(1, policy="vote", batch=folder).request_files, folder, "results")
+    rows = [json.loads(line) for line in (folder / "results.jsonl").read_text().splitlines()]
+    error = {"message": "Could not finish the message because max_tokens was reached."}
+    rows[-1]["response"] = {"status_code": 400, "body": {"error": error}}
+    (folder / "results.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
+    [q] = go(1, policy="vote", batch=folder).questions
+    assert [path.finish_reason for path in q.paths] == ["length"] + ["stop"] * 9
+    with pytest.raises(InputError, match="earlier results"):
+        go(1, policy="vote", batch=folder, fresh=True)
 
 
 def test_a_batch_file_holds_one_model_and_a_bounded_size(go, tmp_path, monkeypatch):

@@ -156,6 +156,8 @@ def test_an_object_equal_to_a_named_policy_is_known_by_that_name(go, policy, nam
 class Spy:
     """Draws four paths, verifies the first, and draws four more."""
 
+    alpha = 2  # a prior of its own, and not Eq 1's
+
     def __init__(self):
         self.seen = []
 

@@ -120,7 +120,13 @@ def _add_spending_arguments(parser: ArgumentParser) -> None:
     )
     add("--alpha", type=float, metavar="A", help="the weight of votes in Eq 1, for the policy")
     add("--dry-run", action="store_true", help="count the calls, and make none")
-    add("--max-calls", type=int, metavar="K", help="stop after this many new calls")
+    add("--fresh", action="store_true", help="reuse no stored reply; the old ones are kept aside")
+    add(
+        "--max-calls",
+        type=int,
+        metavar="K",
+        help="stop after this many new calls, retries included",
+    )
     add("--max-total-tokens", type=int, metavar="K", help="stop after this many new tokens")
 
 

@@ -8,9 +8,10 @@ __all__ = ['Run', 'run']
 # %% ../../nbs/09_commands/07_run.ipynb #7087a929
 import logging
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
+from functools import partial
 from math import inf
 from numbers import Integral
 from pathlib import Path
@@ -21,23 +22,31 @@ from tqdm import tqdm
 from .options import listed
 from .run_inputs import dataset_name, prompt_from, questions_from
 from .run_notes import provenance, warn_about
+from .run_outputs import check_outputs, save_pool, store_beside
 from ..core.answers.kinds import Answers, protocol_for
 from ..core.ballot import AnswerProtocol, grade
 from ..core.calibrators import DEFAULT_ALPHA, exact_alpha
 from ..core.errors import InputError, option
-from ..core.policies import Policy
+from ..core.policies import Full, Lead, Policy
 from ..core.records import Question, plain_value
 from ..io.datasets import sample
-from ..io.pool import check_pool_name, pool_line, read_pool, write_pool
+from ..io.pool import pool_line
 from ..io.sources import Source
-from ..llm.batch import BatchFile, store_results, write_requests
-from ..llm.calls import Model
+from answer_calib.llm.batch import (
+    IN_A_BATCH,
+    BatchFile,
+    result_files,
+    store_results,
+    write_requests,
+)
+from ..llm.calls import Backend, Model, Work
 from ..llm.endpoint import Endpoint
 from ..llm.forecast import Forecast, forecast, resume
 from ..llm.models import Models, verifier_for
 from ..llm.pipeline import Plan, solve
+from ..llm.prompts import PROMPTS
 from ..llm.scheduler import Scheduler, Usage
-from ..llm.store import CallStore, open_store
+from ..llm.store import Memory
 from ..llm.verification import Verifier
 
 _log = logging.getLogger(__name__)
@@ -60,20 +69,56 @@ class Run:
         return f"{len(self.questions):,} of {self.asked:,} questions are finished{spent}"
 
 # %% ../../nbs/09_commands/07_run.ipynb #a3cd7c33
-def _run_live(
-    scheduler: Scheduler[Question], asked: Sequence[Question], plan: Plan, usage: Usage
-) -> None:
+@dataclass(frozen=True)
+class _Order:
+    """What a run is to make, and where the results go."""
+
+    asked: Sequence[Question]
+    plan: Plan
+    memory: Memory
+    facts: dict[str, Any]
+    out: Path
+    result: Run
+
+    def works(self) -> Iterator[Work[Question]]:
+        return (solve(question, self.plan) for question in self.asked)
+
+    def deliver(self, done: Mapping[int, Question]) -> None:
+        result, dropped = self.result, sorted(self.memory.dropped)
+        facts = self.facts | ({"dropped": dropped} if dropped else {})
+        result.questions = [done[i].model_copy(update={"provenance": facts}) for i in sorted(done)]
+        if done:
+            written = save_pool(result.questions, self.out, finished=len(done) == result.asked)
+            warn_about(result.questions, facts)
+            _log.info(f"{written}: {result}")
+        elif result.usage.calls:
+            _log.info(str(result))
+
+
+def _with_progress(scheduler: Scheduler[Question], order: _Order) -> None:
     wait = 0.1 if sys.stderr.isatty() else 30  # a log or a notebook gets a line now and then
     timing = {"delay": wait, "mininterval": wait, "maxinterval": inf, "miniters": 0, "smoothing": 0}
-    with tqdm(total=len(asked), unit="question", leave=False, **timing) as bar:
+    with tqdm(total=len(order.asked), unit="question", leave=False, **timing) as bar:
 
         def show() -> None:
-            bar.set_postfix_str(str(usage), refresh=False)
+            bar.set_postfix_str(str(order.result.usage), refresh=False)
             bar.update(len(scheduler.results) - bar.n)
 
-        scheduler.run((solve(question, plan) for question in asked), show)
-    if scheduler.error:
-        raise scheduler.error
+        scheduler.run(order.works(), show)
+
+
+def _run_live(order: _Order, backends: Mapping[str, Backend]) -> None:
+    new_scheduler = partial(Scheduler[Question], backends, order.memory, order.result.usage)
+    scheduler, asked = new_scheduler(), order.asked
+    try:
+        _with_progress(scheduler, order)
+        if order.memory.misread:
+            _with_progress(scheduler := new_scheduler(), order)
+    finally:
+        order.deliver(scheduler.results)
+        for backend in backends.values():
+            if isinstance(backend, Endpoint):
+                backend.close()
     if scheduler.failures:
         first = min(scheduler.failures)
         raise InputError(
@@ -81,26 +126,20 @@ def _run_live(
             f"retry them. The first is {asked[first].where}: {scheduler.failures[first]}"
         )
     if len(scheduler.results) < len(asked):
-        _log.warning("stopped at the cap; the replies are stored, so run again to go on")
+        fault = f". Some calls failed: {scheduler.last_fault}" if scheduler.last_fault else ""
+        _log.warning(f"stopped at the cap; the replies are stored, so run again to go on{fault}")
 
 # %% ../../nbs/09_commands/07_run.ipynb #91eb9c04
-def _run_batch(
-    asked: Sequence[Question],
-    plan: Plan,
-    store: CallStore,
-    files: Mapping[str, BatchFile],
-    most: float,
-) -> dict[int, Question]:
-    names, done = {role: file.name for role, file in files.items()}, {}
-    for i, question in enumerate(asked):
-        outcome = resume(solve(question, plan), store, names)
-        if isinstance(outcome, Question):
-            done[i] = outcome
-            continue
-        for request in outcome:
-            if sum(len(file.lines) for file in set(files.values())) < most:
-                files[request.role].add(request)
-    return done
+def _run_batch(order: _Order, files: Mapping[str, BatchFile], folder: Path) -> None:
+    outcomes = [resume(work, order.memory) for work in order.works()]
+    if order.memory.misread:
+        outcomes = [resume(work, order.memory) for work in order.works()]
+    order.deliver({i: done for i, done in enumerate(outcomes) if isinstance(done, Question)})
+    distinct = dict.fromkeys(files.values())
+    for request in (r for lacking in outcomes if isinstance(lacking, list) for r in lacking):
+        if sum(len(file.lines) for file in distinct) < order.result.usage.max_calls:
+            files[request.role].add(request)
+    order.result.request_files = write_requests(distinct, folder)
 
 # %% ../../nbs/09_commands/07_run.ipynb #8774119b
 def _whole(name: str, value: object, least: float = 1) -> int:
@@ -139,26 +178,13 @@ def _check_questions(asked: Sequence[Question], answers: AnswerProtocol) -> None
             grade(question, answers)
 
 
-def _check_output(out: Path, questions: Source, batch: str | Path | None) -> None:
-    check_pool_name(out)
-    if out.exists() and not out.is_file():
-        raise InputError(f"{out}: --out must be a file, because the call store is kept beside it")
-    given = isinstance(questions, str | Path) and Path(questions).exists() and Path(questions)
-    if given and out.exists() and given.samefile(out):
-        raise InputError(f"{out}: --out would overwrite the questions")
-    if batch is not None and out.resolve().parent == Path(batch).resolve():
-        raise InputError(f"{batch}: --batch needs a folder of its own, apart from --out")
-
-
-def _store_beside(out: Path, *, create: bool) -> Path | None:
-    path = Path(f"{out}.sqlite")
-    if not create:
-        return path if path.exists() else None
-    try:
-        out.parent.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(f"{out}: cannot write in {out.parent}: {error.strerror}") from None
-    return path
+def _check_batch(folder: Path, max_total_tokens: int | None, *, fresh: bool) -> None:
+    if max_total_tokens:
+        raise InputError(
+            f"a batch's tokens are not known beforehand; cap it with {option('max_calls')}"
+        )
+    if fresh and result_files(folder):
+        raise InputError(f"{folder}: this holds earlier results; to start afresh, use a new folder")
 
 # %% ../../nbs/09_commands/07_run.ipynb #3f116dda
 def run(
@@ -188,6 +214,7 @@ def run(
     max_calls: int | None = None,
     max_total_tokens: int | None = None,
     dry_run: bool = False,
+    fresh: bool = False,
     batch: str | Path | None = None,
 ) -> Run:
     """Generate and verify paths for `questions`, and write the pool to `out`.
@@ -195,25 +222,27 @@ def run(
     `questions` is a test set's name, "demo", a file, a frame, or an iterable of texts, dicts or
     `Question`s. The options are those of `answer-calib run`; `policy="full"` verifies every answer.
 
-    `model`, `verifier`, `policy` and `answers` each take a name or an object. A policy object's own
-    `paths` and `alpha` are used, if it has them; otherwise a question has at most 10 paths, or
-    `paths`. A model object is called from one thread, unless `concurrency` allows more.
+    `model`, `verifier`, `policy` and `answers` each take a name or an object. `paths` is the most
+    that a policy may draw: by default a policy object's own `paths`, or else 10. `concurrency` is 8
+    by default, but 1 for a model object.
 
     The finished questions are in the result's `.questions`. A run that reaches `max_calls` or
     `max_total_tokens`, or waits for a batch, returns with some missing: fewer than `.asked`. Call
-    it again to go on.
+    it again to go on. `fresh=True` reuses no stored reply, and keeps the old ones aside.
     """
     concurrency, timeout = _cap("concurrency", concurrency), _whole("timeout", timeout)
     shots, max_tokens = _whole("shots", shots), _whole("max_tokens", max_tokens)
     limit, max_calls = _cap("limit", limit), _cap("max_calls", max_calls)
     max_total_tokens = _cap("max_total_tokens", max_total_tokens)
     paths, seed = _paths(paths, policy), _whole("seed", seed, -inf)
-    temperature, alpha = _temperature(temperature), exact_alpha(getattr(policy, "alpha", alpha))
-    if batch and max_total_tokens:
-        raise InputError(
-            f"a batch's tokens are not known beforehand; cap it with {option('max_calls')}"
-        )
-    _check_output(out := Path(out), questions, batch)
+    temperature, alpha = (
+        _temperature(temperature),
+        exact_alpha(policy.alpha if isinstance(policy, Full | Lead) else alpha),
+    )
+    out, folder = Path(out), Path(batch) if batch else None
+    if folder:
+        _check_batch(folder, max_total_tokens, fresh=fresh)
+    check_outputs(out, folder, [questions, examples, None if prompt in PROMPTS else prompt])
     dataset, every = dataset_name(questions), questions_from(questions, source)
     kind, (checks, checker) = protocol_for(answers), verifier_for(verifier, max_tokens)
     _check_questions(asked := sample(every, limit, seed), kind)
@@ -230,44 +259,16 @@ def run(
         models, plan, dataset, prompt, examples, shots, (len(asked), len(every)), answers
     )
 
-    with open_store(_store_beside(out, create=not dry_run)) as store:
+    files = models.batch_files() if folder else {}
+    origins = dict.fromkeys(files, IN_A_BATCH) or models.origins
+
+    with store_beside(out, fresh=fresh, dry_run=dry_run) as store:
+        order = _Order(asked, plan, Memory(store, models.names, origins), facts, out, result)
         if dry_run:
-            result.forecast = forecast(asked, plan, store, models.names)
-        elif batch:
-            files = models.batch_files()
-            store_results(Path(batch), store)
-            _keep(_run_batch(asked, plan, store, files, result.usage.max_calls), facts, out, result)
-            result.request_files = write_requests(dict.fromkeys(files.values()), Path(batch))
+            result.forecast = forecast(asked, plan, order.memory)
+        elif folder:
+            store_results(folder, store)
+            _run_batch(order, files, folder)
         else:
-            scheduler = Scheduler[Question](backends, store, result.usage)
-            try:
-                _run_live(scheduler, asked, plan, result.usage)
-            finally:
-                _keep(scheduler.results, facts, out, result)
-                for backend in backends.values():
-                    if isinstance(backend, Endpoint):
-                        backend.close()
+            _run_live(order, backends)
     return result
-
-# %% ../../nbs/09_commands/07_run.ipynb #a21bedc4
-def _would_lose(out: Path, pool: Sequence[Question]) -> bool:
-    try:
-        return out.exists() and not {q.id for q in read_pool(out)} <= {q.id for q in pool}
-    except InputError:
-        return True
-
-
-def _keep(done: Mapping[int, Question], facts: dict[str, Any], out: Path, result: Run) -> None:
-    facts = facts | ({"dropped": sorted(result.usage.dropped)} if result.usage.dropped else {})
-    result.questions = [done[i].model_copy(update={"provenance": facts}) for i in sorted(done)]
-    if done:
-        partial = out.with_name(f"partial-{out.name}")
-        if len(done) < result.asked and _would_lose(out, result.questions):
-            _log.warning(f"{out} is left as it was, because this run is not finished")
-            out = partial
-        write_pool(result.questions, out)
-        if out != partial and not _would_lose(partial, result.questions):
-            partial.unlink(missing_ok=True)
-        warn_about(result.questions, facts)
-    if done or result.usage.calls:
-        _log.info(f"{out}: {result}" if done else str(result))

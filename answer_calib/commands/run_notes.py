@@ -8,15 +8,16 @@ __all__ = ['provenance', 'warn_about']
 # %% ../../nbs/09_commands/06_run_notes.ipynb #133e2bc2
 import logging
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import fields, is_dataclass
 from pathlib import Path
 from typing import Any
 
 from .. import __version__
 from ..core.answers.kinds import Answers, kind_name
+from ..core.errors import option
 from ..core.records import Question
-from ..llm.calls import Model, Request
+from ..llm.calls import WITHHELD, Model, Request
 from ..llm.models import Models, Named
 from ..llm.pipeline import Plan
 from ..llm.prompts import PROMPTS
@@ -74,29 +75,37 @@ def provenance(
     return {name: value for name, value in facts.items() if value is not None}
 
 # %% ../../nbs/09_commands/06_run_notes.ipynb #b508f27c
-def warn_about(pool: Sequence[Question], facts: Mapping[str, Any]) -> None:
-    """Warn if the paths are nearly all identical, or if many replies were cut off."""
-    log = logging.getLogger(__name__)
-    varied = sum(len({(p.text, getattr(p, "reasoning", "")) for p in q.paths}) - 1 for q in pool)
-    chances = sum(len(q.paths) - 1 for q in pool)
-    if chances and varied <= chances / 10:
-        cause = (
-            "the temperature is 0"
-            if facts["temperature"] == 0
-            else (
-                "the server may be ignoring the temperature. For transformers serve, pass "
-                """--extra-body '{"generation_config": "{\\"do_sample\\": true}"}'"""
-            )
+def _sameness(pool: Sequence[Question], facts: Mapping[str, Any]) -> Iterator[str]:
+    said = ([(p.text, getattr(p, "reasoning", "")) for p in q.paths] for q in pool)
+    texts = [kept for each in said if len(kept := list(filter(any, each))) > 1]
+    varied, chances = sum(len(set(t)) - 1 for t in texts), sum(len(t) - 1 for t in texts)
+    same = "each question's paths are nearly all identical"
+    if texts and varied <= chances / 10 and facts["temperature"] == 0:
+        yield f"{same}: the temperature is 0"
+    elif len(texts) > 1 and varied <= chances / 10:
+        sampling = option("extra_body", {"generation_config": '{"do_sample": true}'})
+        yield (
+            f"{same}: unless the questions are easy, the model is ignoring the temperature. "
+            f"For transformers serve, pass {sampling}"
         )
-        log.warning(f"each question's paths are nearly all identical: {cause}")
+
+# %% ../../nbs/09_commands/06_run_notes.ipynb #2b097607
+def _unfinished(pool: Sequence[Question], facts: Mapping[str, Any]) -> Iterator[str]:
+    limit, raise_it = f"the token limit of {facts['max_tokens']:,}", f"Raise {option('max_tokens')}"
+    ends = [path.finish_reason for q in pool for path in q.paths]
+    if (cut := ends.count("length")) > len(ends) / 10:
+        most = "most paths were cut off, so this pool understates the model: " * (
+            2 * cut > len(ends)
+        )
+        yield f"{most}{cut:,} of {len(ends):,} paths hit {limit}. {raise_it}"
+    if withheld := sum(end in WITHHELD for end in ends):
+        yield f"{withheld:,} of {len(ends):,} paths were refused or filtered, and give no answer"
     checks = [c for q in pool for v in getattr(q, "verification", []) for c in v.get("checks", ())]
-    cut_off = {
-        "paths": [path.finish_reason == "length" for q in pool for path in q.paths],
-        "checks": [check["passed"] is None for check in checks],
-    }
-    for kind, flags in cut_off.items():
-        if sum(flags) > len(flags) / 10:
-            log.warning(
-                f"{sum(flags):,} of {len(flags):,} {kind} ended without a result; the limit of "
-                f"{facts['max_tokens']:,} tokens may be too low (see --max-tokens)"
-            )
+    if (silent := sum(check["passed"] is None for check in checks)) > len(checks) / 10:
+        yield f"{silent:,} of {len(checks):,} checks ended without a result; {limit} may be too low"
+
+
+def warn_about(pool: Sequence[Question], facts: Mapping[str, Any]) -> None:
+    """Warn if the paths are nearly all identical, or if many replies never reached an answer."""
+    for warning in (*_sameness(pool, facts), *_unfinished(pool, facts)):
+        logging.getLogger(__name__).warning(warning)

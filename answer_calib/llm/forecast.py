@@ -6,7 +6,7 @@
 __all__ = ['resume', 'Forecast', 'forecast']
 
 # %% ../../nbs/04_models/15_forecast.ipynb #659ae620
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -15,19 +15,17 @@ from ..core.records import Question, ReasoningPath
 from .calls import Reply, Request, T, Work, perform
 from .pipeline import Plan, TooManyPaths, solve
 from .scheduler import rough_tokens
-from .store import CallStore
+from .store import Memory
 from .verification import ModelVerifier
 
 # %% ../../nbs/04_models/15_forecast.ipynb #5b5a5d8a
-def resume(work: Work[T], store: CallStore, names: Mapping[str, str]) -> T | list[Request]:
+def resume(work: Work[T], memory: Memory) -> T | list[Request]:
     """The result of `work` if the store has all its replies, or else the calls that it lacks."""
     try:
         requests = next(work)
-        while True:
-            found = [(request, store.get(request.key(names[request.role]))) for request in requests]
-            if missing := [request for request, reply in found if reply is None]:
-                return missing
-            requests = work.send([reply.tidied(request.stop) for request, reply in found if reply])
+        while all(replies := memory.recall(requests)):
+            requests = work.send([reply for reply in replies if reply])
+        return [request for request, reply in zip(requests, replies, strict=True) if not reply]
     except StopIteration as end:
         result: T = end.value
         return result
@@ -90,17 +88,14 @@ def _rehearsal(plan: Plan, *, agree: bool) -> Plan:
     return replace(plan, answers=stand_in, verifier=verifier)
 
 # %% ../../nbs/04_models/15_forecast.ipynb #7ace8666
-def forecast(
-    questions: Iterable[Question], plan: Plan, store: CallStore, names: Mapping[str, str]
-) -> Forecast:
+def forecast(questions: Iterable[Question], plan: Plan, memory: Memory) -> Forecast:
     """Count the calls that a run would make, without making any."""
     new: dict[bool, dict[str, int]] = {True: {}, False: {}}
 
     def model(question: Question, agree: bool, request: Request) -> str | Reply:
-        key = request.key(names[request.role])
-        if stored := store.get(key):
+        if stored := memory.recall([request])[0]:
             return stored
-        new[agree][key] = rough_tokens(*request.turns)
+        new[agree][memory.key(request)] = rough_tokens(*request.turns)
         return _pretend(question, plan, request, agree=agree)
 
     asked = list(questions)

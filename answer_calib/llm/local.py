@@ -11,7 +11,7 @@ from functools import cached_property
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
-from ..core.errors import InputError, require
+from ..core.errors import InputError, option, require
 from .calls import PromptRefused, Reply, Request
 from .wire import keyed_name
 
@@ -50,7 +50,7 @@ class RowSampler:
 # %% ../../nbs/04_models/12_local.ipynb #ed9ae50c
 def _load(name: str) -> tuple[Any, Any]:
     import torch
-    from transformers import AutoModelForCausalLM, AutoTokenizer
+    from transformers import AutoModelForCausalLM, AutoTokenizer, GenerationConfig
 
     device = best_device()
     try:
@@ -63,9 +63,11 @@ def _load(name: str) -> tuple[Any, Any]:
     except (OSError, ValueError) as error:
         cause = str(error).strip().partition("\n")[0]
         raise InputError(
-            f"cannot load {name} (for a served model, pass --base-url): {cause}"
+            f"cannot load {name} (for a served model, pass {option('base_url')}): {cause}"
         ) from None
     tokenizer.pad_token = tokenizer.pad_token or tokenizer.eos_token
+    ends = {"eos_token_id": model.generation_config.eos_token_id}
+    model.generation_config = GenerationConfig.from_dict(ends)
     return tokenizer, model
 
 
@@ -148,5 +150,8 @@ def _generate(tokenizer: Any, model: Any, requests: Sequence[Request]) -> list[R
         end = next((i for i, token in enumerate(ids) if token in ends), len(ids))
         finish_reason = "length" if end == requests[0].max_tokens else "stop"
         text = tokenizer.decode(ids[:end], skip_special_tokens=True)
+        opened = tokenizer.decode(prompt[-8:]).rstrip().endswith("<think>")
+        if opened and "</think>" not in tokenizer.decode(ids[:end]):
+            text = f"<think>{text}"
         replies.append(Reply(text, finish_reason, end, len(prompt)))
     return replies

@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 
 from ..core.formulation import split_steps
 from ..core.records import Question, ReasoningPath
-from .calls import Reply, Request, Work, ask, together, total_tokens
+from .calls import WITHHELD, Reply, Request, Work, ask, together, total_tokens
 from .prompts import shown, stop_for
 from .verification import says_yes
 
@@ -37,7 +37,9 @@ class _Dialogue:
     def path(self, text: str, finish_reason: str | None) -> ReasoningPath:
         calls = [{"prompt": prompt, "reply": reply.text} for prompt, reply in self.said]
         tokens = total_tokens([reply for _, reply in self.said])
-        return Reply(text, finish_reason, tokens).as_path(calls=calls)
+        return Reply("" if finish_reason in WITHHELD else text, finish_reason, tokens).as_path(
+            calls=calls
+        )
 
 # %% ../../nbs/04_models/06_revision.ipynb #44641cc3
 MAX_STEPS = 8

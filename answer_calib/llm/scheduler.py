@@ -6,17 +6,29 @@
 __all__ = ['rough_tokens', 'Usage', 'Scheduler']
 
 # %% ../../nbs/04_models/09_scheduler.ipynb #d703f34d
+import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from math import ceil, inf
 from queue import SimpleQueue
 from threading import Thread
 from typing import Generic
 
 from ..core.errors import InputError
-from .calls import Backend, CallFailed, PromptRefused, Reply, Request, T, Work
-from .store import CallStore
+from answer_calib.llm.calls import (
+    Backend,
+    CallFailed,
+    EmptyReply,
+    PromptRefused,
+    Reply,
+    Request,
+    T,
+    TurnedAway,
+    Unreachable,
+    Work,
+)
+from .store import Memory
 
 # %% ../../nbs/04_models/09_scheduler.ipynb #b45d673d
 def rough_tokens(*texts: str) -> int:
@@ -33,7 +45,7 @@ class Usage:
     calls: int = 0
     prompt_tokens: int = 0
     reply_tokens: int = 0
-    dropped: set[str] = field(default_factory=set)  # settings that a model refused
+    unseen_tokens: int = 0  # the most that may have been billed for replies that never came
 
     def add(self, request: Request, reply: Reply) -> None:
         self.calls += 1
@@ -41,20 +53,32 @@ class Usage:
         self.prompt_tokens += (reply.prompt_tokens or 0) if known else rough_tokens(*request.turns)
         self.reply_tokens += reply.tokens or rough_tokens(reply.text, reply.reasoning)
 
+    def add_failed(self, requests: Sequence[Request], error: CallFailed) -> None:
+        self.calls += 0 if isinstance(error, TurnedAway) else len(requests)
+        if error.tokens is None:
+            self.unseen_tokens += sum(rough_tokens(*r.turns) + r.max_tokens for r in requests)
+        else:
+            self.prompt_tokens += error.tokens[0]
+            self.reply_tokens += error.tokens[1]
+
+    @property
+    def _tokens(self) -> int:
+        return self.prompt_tokens + self.reply_tokens + self.unseen_tokens
+
     @property
     def calls_left(self) -> float:
-        spent = self.prompt_tokens + self.reply_tokens >= self.max_tokens
-        return 0 if spent else self.max_calls - self.calls
+        return 0 if self._tokens >= self.max_tokens else self.max_calls - self.calls
 
     @property
     def calls_expected(self) -> float:
         """About how many more calls the two caps allow."""
-        tokens = self.prompt_tokens + self.reply_tokens
-        return min(self.calls_left, (self.max_tokens - tokens) * (self.calls + 1) / (tokens + 1))
+        each = (self._tokens + 1) / (self.calls + 1)
+        return min(self.calls_left, (self.max_tokens - self._tokens) / each)
 
     def __str__(self) -> str:
         tokens = f"{self.prompt_tokens:,} prompt and {self.reply_tokens:,} reply tokens"
-        return f"{self.calls:,} calls ({tokens})"
+        unseen = f", and up to {self.unseen_tokens:,} in lost replies" if self.unseen_tokens else ""
+        return f"{self.calls:,} calls ({tokens}{unseen})"
 
 # %% ../../nbs/04_models/09_scheduler.ipynb #d5062dd0
 @dataclass(eq=False)
@@ -67,9 +91,10 @@ class _Task(Generic[T]):
 
 
 class _Tasks(Generic[T]):
-    def __init__(self, backends: Mapping[str, Backend], store: CallStore, usage: Usage) -> None:
-        self.backends, self.store, self.usage = backends, store, usage
+    def __init__(self, backends: Mapping[str, Backend], memory: Memory) -> None:
+        self.backends, self.memory = backends, memory
         self.results: dict[int, T] = {}
+        self.error: Exception | None = None
         self.calls_in_results = 0
         self.waiters: dict[str, list[_Task[T]]] = {}
         self.queues: dict[Backend, dict[Request, str]] = defaultdict(dict)
@@ -83,32 +108,32 @@ class _Tasks(Generic[T]):
         except StopIteration as end:
             self.results[task.index] = end.value
             self.calls_in_results += task.calls
+        except Exception as error:  # raised once the calls in flight have been stored
+            self.error = self.error or error
 
     def _stored_or_queued(self, task: _Task[T], asked: list[Request]) -> list[Reply] | None:
-        replies = []
-        for request in asked:
-            backend = self.backends[request.role]
-            key = request.key(backend.name)
-            if reply := self.store.get(key):
-                replies.append(reply.tidied(request.stop))
-                self.usage.dropped.update(reply.dropped)
-            elif key not in task.missing:
+        replies = self.memory.recall(asked)
+        for request, reply in zip(asked, replies, strict=True):
+            if reply is None and (key := self.memory.key(request)) not in task.missing:
                 task.missing.add(key)
                 if key not in self.waiters:
-                    self.queues[backend][request] = key
+                    self.queues[self.backends[request.role]][request] = key
                 self.waiters.setdefault(key, []).append(task)
-        return None if task.missing else replies
+        return None if task.missing else [reply for reply in replies if reply]
 
     def abandon(self, key: str) -> list[_Task[T]]:
-        """Give up the tasks that wait for a failed call, and the calls that only they wanted."""
+        """Give up the tasks that wait for a failed call."""
         failed = self.waiters.pop(key)
         for task in failed:
             for other in task.missing - {key}:
                 self.waiters[other].remove(task)
+        return failed
+
+    def drop_unwanted(self) -> None:
+        """Forget the queued calls that no task waits for any more."""
         for queue in self.queues.values():
             for request, unwanted in [item for item in queue.items() if not self.waiters[item[1]]]:
                 del queue[request], self.waiters[unwanted]
-        return failed
 
     def deliver(self, key: str) -> None:
         for task in self.waiters.pop(key):
@@ -118,39 +143,48 @@ class _Tasks(Generic[T]):
 
 # %% ../../nbs/04_models/09_scheduler.ipynb #06c59667
 _Job = dict[Request, str]
+_Outcomes = Sequence[Reply | CallFailed]
 _PATIENCE = 20
 
 
 class Scheduler(Generic[T]):
     """Runs work on back ends, which are given by role."""
 
-    def __init__(self, backends: Mapping[str, Backend], store: CallStore, usage: Usage) -> None:
-        self._tasks = _Tasks[T](backends, store, usage)
+    def __init__(self, backends: Mapping[str, Backend], memory: Memory, usage: Usage) -> None:
+        self._tasks, self._usage = _Tasks[T](backends, memory), usage
         self._running: Counter[Backend] = Counter()
-        self._ended: SimpleQueue[tuple[Backend, _Job, list[Reply] | Exception]] = SimpleQueue()
+        self._ended: SimpleQueue[tuple[Backend, _Job, _Outcomes | Exception]] = SimpleQueue()
         self._begun = self._in_flight = self._failures_in_a_row = 0
+        self._tries: Counter[tuple[str, type]] = Counter()
+        self._pauses: dict[str, float] = {}
         self.results = self._tasks.results  # by position, for the work that finished
         self.failures: dict[int, CallFailed] = {}  # by position, for the work that could not
-        self.error: Exception | None = None  # what ended the run, if anything did
+        self.last_fault: CallFailed | None = None
 
     def run(self, works: Iterable[Work[T]], progress: Callable[[], object] = lambda: None) -> None:
-        """Go on until all the work is done, a cap is reached, or there is an error."""
+        """Go on until all the work is done or a cap is reached, or raise what ended the run."""
         tasks, fresh = self._tasks, (_Task(i, work) for i, work in enumerate(works))
-        while True:
-            while (self._stopping or self._has_room()) and (task := next(fresh, None)):
-                self._begun += 1
-                tasks.advance(task)
+        try:
+            while True:
+                while (self._stopping or self._has_room()) and (task := next(fresh, None)):
+                    self._begun += 1
+                    tasks.advance(task)
+                    progress()
                 progress()
-            progress()
-            if not self._stopping and any(map(self._start, tasks.queues)):
-                continue
-            if not self._in_flight:
-                return
-            self._finish(*self._ended.get())
+                if not self._stopping and any(map(self._start, tasks.queues)):
+                    continue
+                if not self._in_flight:
+                    break
+                self._finish(*self._ended.get())
+        finally:
+            while not self._ended.empty():  # what had arrived when the run was interrupted
+                self._store(*self._ended.get()[1:])
+        if tasks.error:
+            raise tasks.error
 
     @property
     def _stopping(self) -> bool:
-        return self.error is not None or self._tasks.usage.calls_left <= 0
+        return self._tasks.error is not None or self._usage.calls_left <= 0
 
     def _has_room(self) -> bool:
         tasks, done = self._tasks, len(self.results)
@@ -159,51 +193,86 @@ class Scheduler(Generic[T]):
             return False
         active = self._begun - done - len(self.failures)
         each = tasks.calls_in_results / done if done else inf
-        return not active or tasks.usage.calls_expected >= (active + 1) * each
+        return not active or self._usage.calls_expected >= (active + 1) * each
 
     def _start(self, backend: Backend) -> bool:
-        queue, allowed = self._tasks.queues[backend], self._tasks.usage.calls_left - self._in_flight
+        queue, allowed = self._tasks.queues[backend], self._usage.calls_left - self._in_flight
         if not queue or allowed <= 0 or self._running[backend] >= backend.concurrency:
             return False
         chosen = backend.select(queue)
         job = {request: queue.pop(request) for request in chosen[: int(min(allowed, len(chosen)))]}
+        pause = max(self._pauses.pop(key, 0) for key in job.values())
         self._running[backend] += 1
         self._in_flight += len(job)
         if backend.concurrency == 1:
-            self._call(backend, job)
+            self._call(backend, job, pause)
         else:
-            Thread(target=self._call, args=(backend, job), daemon=True).start()
+            Thread(target=self._call, args=(backend, job, pause), daemon=True).start()
         return True
 
-    def _call(self, backend: Backend, job: _Job) -> None:
+    def _call(self, backend: Backend, job: _Job, pause: float) -> None:
+        if pause:
+            time.sleep(pause)
         try:
             self._ended.put((backend, job, backend.complete(list(job))))
+        except CallFailed as error:
+            self._ended.put((backend, job, [error] * len(job)))
         except Exception as error:
             self._ended.put((backend, job, error))
 
-    def _finish(self, backend: Backend, job: _Job, outcome: Sequence[Reply] | Exception) -> None:
-        tasks = self._tasks
+    def _store(self, job: _Job, outcomes: _Outcomes | Exception) -> dict[Request, Reply]:
+        pairs = () if isinstance(outcomes, Exception) else zip(job, outcomes, strict=False)
+        replies = {request: reply for request, reply in pairs if isinstance(reply, Reply)}
+        self._tasks.memory.keep({job[r]: replies[r] for r in replies}, next(iter(job)).role)
+        for request, reply in replies.items():
+            self._usage.add(request, reply)
+        return replies
+
+    def _finish(self, backend: Backend, job: _Job, outcomes: _Outcomes | Exception) -> None:
+        tasks, replies = self._tasks, self._store(job, outcomes)
         self._running[backend] -= 1
         self._in_flight -= len(job)
-        if isinstance(outcome, Exception):
-            return self._fail(job, outcome)
-        self._failures_in_a_row = 0
-        answered = dict(zip(job, outcome, strict=False))
-        tasks.store.put({job[request]: reply for request, reply in answered.items()})
-        if rest := {request: key for request, key in job.items() if request not in answered}:
-            tasks.queues[backend] = rest | tasks.queues[backend]
-        for request, reply in answered.items():
-            tasks.usage.add(request, reply)
+        if isinstance(outcomes, Exception):
+            tasks.error = tasks.error or outcomes
+            return
+        if replies:
+            self._failures_in_a_row = 0
+        faults: dict[CallFailed, _Job] = defaultdict(dict)
+        for request, outcome in zip(job, outcomes, strict=False):
+            if isinstance(outcome, CallFailed):
+                faults[outcome][request] = job[request]
+        again: _Job = {}
+        for fault, calls in faults.items():
+            again |= self._retries(calls, fault)
+        if again := again | dict(list(job.items())[len(outcomes) :]):
+            tasks.queues[backend] = again | tasks.queues[backend]
+        if again or faults:
+            tasks.drop_unwanted()
+        for request in replies:
             tasks.deliver(job[request])
 
-    def _fail(self, job: _Job, error: Exception) -> None:
-        if not isinstance(error, CallFailed):
-            self.error = self.error or error
-            return
-        self._tasks.usage.calls += len(job)
-        self._tasks.usage.prompt_tokens += error.tokens
-        failed = [task.index for key in job.values() for task in self._tasks.abandon(key)]
-        self.failures |= dict.fromkeys(failed, error)
-        self._failures_in_a_row += bool(failed) and not isinstance(error, PromptRefused)
-        if self._failures_in_a_row >= _PATIENCE:
-            self.error = self.error or InputError(f"{_PATIENCE} questions in a row failed: {error}")
+    def _retries(self, job: _Job, fault: CallFailed) -> _Job:
+        """Count the calls that failed, and return those that have tries left."""
+        self._usage.add_failed(list(job), fault)
+        self.last_fault, again = fault, {}
+        for request, key in job.items():
+            self._tries[key, type(fault)] += 1
+            if (tries := self._tries[key, type(fault)]) >= fault.tries:
+                self._give_up(key, fault)
+            elif isinstance(fault, EmptyReply):
+                again[replace(request, attempt=tries, stop=())] = key
+            else:
+                again[request], self._pauses[key] = key, fault.pause(tries)
+        return again
+
+    def _give_up(self, key: str, fault: CallFailed) -> None:
+        tasks = self._tasks
+        failed = [task.index for task in tasks.abandon(key)]
+        self.failures |= dict.fromkeys(failed, fault)
+        self._failures_in_a_row += bool(failed) and not isinstance(fault, PromptRefused)
+        if isinstance(fault, Unreachable):
+            tasks.error = tasks.error or InputError(str(fault))
+        elif self._failures_in_a_row >= _PATIENCE:
+            tasks.error = tasks.error or InputError(
+                f"{_PATIENCE} questions in a row failed: {fault}"
+            )
