@@ -211,6 +211,17 @@ def test_the_kind_of_answer_decides_what_is_verified_and_is_recorded(go):
     assert go(1, answers=first_word, policy="full", seed=1, dry_run=True).forecast.calls[1] == 40
 
 
+def test_a_kind_of_answer_may_be_named_on_the_command_line(cli, out):
+    reply = {"message": {"content": '{"label": "spam", "sure": 9}'}}
+    (questions := out.with_name("questions.csv")).write_text("question,gold\nWin a prize!,spam\n")
+    with serving(saying(lambda _: reply)) as server:
+        flags = ["--base-url", server.url, "--answers", "json:label", "--verify-all", "--out", out]
+        assert cli("run", questions, "--model", "m", *flags).code == 0
+    [q] = read_pool(out)
+    assert [v["answer"] for v in q.verification] == ["spam"]
+    assert q.provenance["answers"] == "json:label"
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [

@@ -11,14 +11,15 @@ from answer_calib.io.pool import read_pool
 
 
 @pytest.fixture
-def server():
-    with serving() as server:
-        yield server
+def out(tmp_path):
+    return tmp_path / "pool.jsonl"
 
 
 @pytest.fixture
-def out(tmp_path):
-    return tmp_path / "pool.jsonl"
+def server(monkeypatch):
+    monkeypatch.delenv("OPENAI_API_KEY", raising=False)
+    with serving() as server:
+        yield server
 
 
 @pytest.fixture

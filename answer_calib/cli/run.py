@@ -14,6 +14,7 @@ from typing import Any
 
 from ..core.answers.kinds import KINDS
 from ..core.policies import POLICIES
+from ..io.datasets import TEST_SETS
 from ..llm.models import model_names
 from ..llm.pipeline import EXTRAS
 from ..llm.prompts import PROMPTS
@@ -133,11 +134,8 @@ def _add_spending_arguments(parser: ArgumentParser) -> None:
 def run_flags(parser: ArgumentParser) -> None:
     """Declare the arguments of `answer-calib run`."""
     add = parser.add_argument
-    add(
-        "questions",
-        metavar="QUESTIONS",
-        help="a file, or one of demo, gsm8k, svamp, multiarith, mathqa and csqa",
-    )
+    built_in = ", ".join(["demo", *TEST_SETS])
+    add("questions", metavar="QUESTIONS", help=f"a file, or one of {built_in}")
     add(
         "--out",
         required=True,

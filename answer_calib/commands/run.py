@@ -19,11 +19,12 @@ from typing import Any
 
 from tqdm import tqdm
 
-from .options import listed
+from .answers import protocol_for
+from .inputs import listed
 from .run_inputs import dataset_name, prompt_from, questions_from
 from .run_notes import provenance, warn_about
 from .run_outputs import check_outputs, save_pool, store_beside
-from ..core.answers.kinds import Answers, protocol_for
+from ..core.answers.kinds import Answers
 from ..core.ballot import AnswerProtocol, grade
 from ..core.calibrators import DEFAULT_ALPHA, exact_alpha
 from ..core.errors import InputError, option
