@@ -224,3 +224,24 @@ def test_gold_under_another_key_is_pointed_out_and_not_guessed(saved, caplog):
     assert "columns={'gold': 'answer'}" in caplog.text
     question = next(load(file, columns={"gold": "answer"}))
     assert (question.gold, question.cut_short_by) == ("18", "lead")
+
+
+@pytest.mark.parametrize(
+    ("written", "usable"),
+    [
+        ({"reward": -3, "steps": [0.9, None, 0.4]}, {"reward": -3.0, "steps": [0.9, 0.4]}),
+        ({"passed": True, "note": "fine", "steps": [], "huge": 10**400}, {"passed": 1.0}),
+        ({"nested": {"a": 1}, "words": ["a", 1], "missing": None}, None),
+        ("red", None),
+        ([1, 2], None),
+        (7, None),
+        (None, None),
+    ],
+)
+def test_signals_of_any_type_are_written_back_whole(tmp_path, written, usable):
+    record = {"format_version": 1, "id": 0, "paths": [{"text": "18", "signals": written}]}
+    (tmp_path / "in.jsonl").write_text(json.dumps(record) + "\n")
+    (question,) = read_pool(tmp_path / "in.jsonl")
+    assert question.paths[0].signals == usable
+    write_pool([question], tmp_path / "out.jsonl")
+    assert json.loads((tmp_path / "out.jsonl").read_text()) == record
