@@ -214,7 +214,7 @@ def test_the_kind_of_answer_decides_what_is_verified_and_is_recorded(go):
 def test_a_kind_of_answer_may_be_named_on_the_command_line(cli, out):
     reply = {"message": {"content": '{"label": "spam", "sure": 9}'}}
     (questions := out.with_name("questions.csv")).write_text("question,gold\nWin a prize!,spam\n")
-    with serving(saying(lambda _: reply)) as server:
+    with serving(lambda _: {"choices": [reply]}) as server:
         flags = ["--base-url", server.url, "--answers", "json:label", "--verify-all", "--out", out]
         assert cli("run", questions, "--model", "m", *flags).code == 0
     [q] = read_pool(out)
