@@ -14,7 +14,7 @@ from contextlib import closing
 import pytest
 from fake_server import completion, serving, sums
 
-from answer_calib.analysis.comparison import evaluate
+from answer_calib import evaluate
 from answer_calib.commands.notebooks import execute
 from answer_calib.commands.run import run
 from answer_calib.core.answers.standard import StandardProtocol

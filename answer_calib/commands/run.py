@@ -236,10 +236,8 @@ def run(
     limit, max_calls = _cap("limit", limit), _cap("max_calls", max_calls)
     max_total_tokens = _cap("max_total_tokens", max_total_tokens)
     paths, seed = _paths(paths, policy), _whole("seed", seed, -inf)
-    temperature, alpha = (
-        _temperature(temperature),
-        exact_alpha(policy.alpha if isinstance(policy, Full | Lead) else alpha),
-    )
+    temperature = _temperature(temperature)
+    alpha = exact_alpha(policy.alpha if isinstance(policy, Full | Lead) else alpha)
     out, folder = Path(out), Path(batch) if batch else None
     if folder:
         _check_batch(folder, max_total_tokens, fresh=fresh)
