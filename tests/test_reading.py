@@ -184,11 +184,11 @@ def test_harness_aliases():
     assert grade(question, protocol_for("auto")).correct == (True, True, False)
 
 
-def test_raw_rewards_are_kept_and_not_used():
+def test_raw_rewards_are_a_signal():
     loaded = read(CASES / "raw_rewards.jsonl")
     assert of_paths(loaded, "signals") == [[{"score": -3.2}, {"score": -2.7}, {"score": 4.1}]]
     assert of_paths(loaded, "score") == [[None] * 3]
-    assert told(loaded, "no method uses it")
+    assert not loaded.notes
 
 
 # Gold
@@ -330,7 +330,7 @@ def test_one_raw_score_sets_a_long_tables_whole_column_aside(saved):
     [
         ({"scores": [0.5]}, "is not a number for each path"),
         ({"scores": [True, False]}, "is not a number for each path"),
-        ({"rewards": [0.5, 7]}, "no method uses it"),
+        ({"logprobs": ["low", "high"]}, "is not a number for each path"),
         ({"tokens": [5, 7]}, "pass columns={'tokens': 'tokens'}"),
     ],
 )
@@ -564,7 +564,7 @@ def test_qwen_math_rewards(shared):
     kept = [[signals["pred_score"] for signals in paths] for paths in of_paths(loaded, "signals")]
     assert kept == [row["pred_score"] for row in rows]
     assert not {"score", "correct"} & loaded.roles.keys()
-    assert told(loaded, "no method uses it")
+    assert loaded.roles["signals"] == ["pred_score"] and not loaded.notes
     graded = read(file, columns={"correct": "score", "gold": ""})
     assert of_paths(graded, "correct") == [row["score"] for row in rows]
 

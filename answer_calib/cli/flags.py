@@ -91,6 +91,18 @@ def calibrate_flags(parser: ArgumentParser) -> None:
         + methods.replace("%", "%%"),
     )
     add("--alpha", metavar="A", help="the weight of votes in unified, from 0 to 1 (default: 0.7)")
+    add(
+        "--signal",
+        metavar="S",
+        help="the signal or numeric column for best-of-n, soft-vote (the default with this flag) "
+        "or filtered-vote. Reduce a list of step scores with S:last, S:min, S:mean or S:product",
+    )
+    add(
+        "--temperature",
+        metavar="T",
+        type=float,
+        help="that of soft-vote (default: fitted out of fold if there is gold, and else 1)",
+    )
     add("--calibrator", metavar="JSON", help="a learned calibrator, from fit or compare")
     add("--out", metavar="FILE", help="where to write JSON Lines (default: standard output)")
     _reading_flags(parser)
@@ -105,7 +117,8 @@ def _calibrate(args: Namespace) -> None:
         if method not in (None, "learned"):
             raise InputError(f"--calibrator goes with --method learned, not {method}")
         method = answer_calib.load_calibrator(args.calibrator)
-    options = {"method": method, "alpha": args.alpha} | _reading(args)
+    settings = {"alpha": args.alpha, "signal": args.signal, "temperature": args.temperature}
+    options = {"method": method} | settings | _reading(args)
     with ExitStack() as stack:
         out = sys.stdout
         if args.out is not None:

@@ -8,9 +8,11 @@ __all__ = ['calibrate', 'fit', 'calibrate_file']
 # %% ../../nbs/09_commands/03_calibrate.ipynb #1b4aaffc
 import logging
 import os
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Set
 from dataclasses import replace
 from fractions import Fraction
+from itertools import chain, islice, tee
 from typing import Any
 
 from .inputs import open_pool, protocol_name, protocol_named
@@ -29,20 +31,45 @@ from answer_calib.core.methods import (
     recorded_alpha,
 )
 from ..core.records import Question, ReasoningPath, parse_question, plain_value
+from answer_calib.core.signals import (
+    OnSignal,
+    SoftVote,
+    SoftVoteTrainer,
+    signal_names,
+    signal_values,
+)
 from ..io.columns import Columns, is_record, listing
-from ..io.load import load
+from ..io.load import load_for
 from ..io.sources import Source
 
 _log = logging.getLogger(__name__)
 
 # %% ../../nbs/09_commands/03_calibrate.ipynb #1e605374
-def _method(method: str | Method | None, alpha: float | Fraction | str | None) -> Method:
-    if alpha is None:
-        return UnifiedOrVotes() if method is None else method_named(method)
-    unified = Unified(alpha)
-    if method not in (None, "unified"):
-        raise InputError(f"{option('alpha')} is a setting of the unified method only")
-    return unified
+def _method(
+    method: str | Method | None,
+    alpha: float | Fraction | str | None,
+    signal: str | None,
+    temperature: float | None,
+) -> Method:
+    chosen: Method = UnifiedOrVotes() if signal is None and temperature is None else SoftVote()
+    chosen = chosen if method is None else method_named(method)
+    if alpha is not None:
+        chosen = Unified(alpha)
+        if method not in (None, "unified"):
+            raise InputError(f"{option('alpha')} is a setting of the unified method only")
+    if temperature is not None:
+        if not isinstance(chosen, SoftVote):
+            raise InputError(f"{option('temperature')} is a setting of the soft-vote method only")
+        chosen = replace(chosen, temperature=temperature)
+    if signal is None:
+        return chosen
+    if not isinstance(chosen, OnSignal):
+        raise InputError(
+            f"{option('signal')} is a setting of best-of-n, soft-vote and filtered-vote only"
+        )
+    if not (isinstance(signal, str) and signal):
+        raise InputError(f"{option('signal')} takes the name of one signal, not {signal!r:.60}")
+    return replace(chosen, signal=signal)
 
 # %% ../../nbs/09_commands/03_calibrate.ipynb #fdef96e4
 def _reader(
@@ -66,6 +93,49 @@ def _reader(
                 f"{option(keyword, now)}, so its confidence may not be a probability"
             )
     return protocol_named(protocol, answers)
+
+# %% ../../nbs/09_commands/03_calibrate.ipynb #1444f3e6
+def _has_signals(method: Method, ballot: Ballot) -> dict[str, bool]:
+    """For each signal that `method` rests on, whether the ballot has it."""
+    if isinstance(method, OnSignal):
+        return {method.signal or "a signal": bool(method.known(ballot))}
+    names = method.signals if isinstance(method, Learned) else ()
+    return {name: bool(signal_values(ballot, name)) for name in names}
+
+
+def _check_signals(method: Method, ballots: Iterable[Ballot]) -> None:
+    lacking = []
+    for ballot in (ballot for ballot in ballots if ballot.voters):
+        if not (has := _has_signals(method, ballot)) or any(has.values()):
+            return
+        lacking.append(ballot)
+    if lacking:
+        uses = (
+            "the calibrator was fitted on" if isinstance(method, Learned) else "this method needs"
+        )
+        present = ", ".join(signal_names(lacking))
+        raise InputError(
+            f"{lacking[0].where}: {uses} {', '.join(has)}, which no path has"
+            + (f"; the signals here are {present}. " if present else ". ")
+            + "A path holds them under 'signals', and a table's column is named as one with "
+            + option("columns", {"signals": "NAME"})
+        )
+
+# %% ../../nbs/09_commands/03_calibrate.ipynb #2fa99e56
+def _needs_more_checks(method: Method, question: Question, ballot: Ballot) -> bool:
+    uses_verdicts = needs_verdicts(method) or isinstance(method, Learned)
+    if not (uses_verdicts and (ballot.cut_short or ballot.checked)):
+        return False
+    if not isinstance(method, Unified):
+        return bool(unchecked(ballot))
+    as_planned = ballot.cut_short and recorded_alpha(question) == float(method.alpha)
+    return not as_planned and worth_checking(ballot, method.alpha) is not None
+
+
+def _gaps(method: Method, ballot: Ballot) -> Iterator[str]:
+    for name, has in _has_signals(method, ballot).items() if ballot.voters else ():
+        if not has:
+            yield f"no path has {name}, so the choice is made without it"
 
 # %% ../../nbs/09_commands/03_calibrate.ipynb #3934d15d
 def _paths(paths: Any) -> list[Any]:
@@ -100,6 +170,8 @@ def calibrate(
     choices: Mapping[str, str] | Iterable[str] | None = None,
     method: str | Calibrator | None = None,
     alpha: float | Fraction | None = None,
+    signal: str | None = None,
+    temperature: float | None = None,
     answers: Answers | None = None,
     protocol: str | AnswerProtocol = "standard",
 ) -> Decision:
@@ -111,9 +183,11 @@ def calibrate(
     `method` is a name such as "self-consistency" or "weighted-vote", the result of `fit`, or any
     object with `decide`. The default is "unified" if any path has a verdict, and otherwise
     "self-consistency". `alpha` is the weight of votes against checks in "unified", from 0 to 1
-    (default 0.7). `answers` is the kind of answer: by default a fitted method's own, or "auto".
+    (default 0.7). `signal` names the paths' signal for "best-of-n", "soft-vote" or
+    "filtered-vote", as in "reward" or "steps:min". `temperature` is that of "soft-vote" (default
+    1). `answers` is the kind of answer: by default a fitted method's own, or "auto".
     """
-    calibrator = _method(method, alpha)
+    calibrator = _method(method, alpha, signal, temperature)
     if not isinstance(calibrator, Calibrator):
         raise InputError(
             f"{method!r:.60} must be fitted first: pass the result of fit() as the method"
@@ -121,29 +195,39 @@ def calibrate(
     record = dict(paths) if isinstance(paths, Question) else _record(paths)
     about = plain_value({"question": question, "choices": choices}, "the question")
     record |= {key: value for key, value in about.items() if value}
-    return calibrator.decide(_reader(calibrator, protocol, answers).read(parse_question(record)))
+    ballot = _reader(calibrator, protocol, answers).read(parse_question(record))
+    _check_signals(calibrator, [ballot])
+    for gap in _gaps(calibrator, ballot):
+        _log.warning(gap)
+    return calibrator.decide(ballot)
 
 # %% ../../nbs/09_commands/03_calibrate.ipynb #8068b89c
 def fit(
     source: Source,
     *,
     method: str | Trainable = "learned",
+    signal: str | None = None,
     answers: Answers = "auto",
     protocol: str | AnswerProtocol = "standard",
     columns: Columns | None = None,
     batch_input: Source | None = None,
     gold: Source | None = None,
 ) -> Calibrator:
-    """Fit `learned`, or another trainer, on labelled questions. The rest is as for `compare`."""
+    """Fit `learned`, "soft-vote" on a `signal`, or another trainer, on labelled questions.
+
+    The rest is as for `compare`.
+    """
     from answer_calib.analysis.outcomes import fitted_on
 
-    if not isinstance(trainer := method_named(method), Trainable):
+    trainer = _method(SoftVoteTrainer() if method == "soft-vote" else method, None, signal, None)
+    if not isinstance(trainer, Trainable):
         raise InputError(f"{method!r:.60} has nothing to fit")
     pool, _ = open_pool(
         source, protocol, answers, columns=columns, batch_input=batch_input, gold=gold
     )
     if not pool.graded:
         raise InputError(f"{pool.questions[0].where}: there is no 'gold' answer to learn from")
+    _check_signals(trainer, pool.ballots)
     for message in [*pool.alarms, *pool.notes]:
         _log.warning(message)
     if (count := len(pool.examples)) < FEWEST_TO_FIT:
@@ -154,21 +238,13 @@ def fit(
     return fitted
 
 # %% ../../nbs/09_commands/03_calibrate.ipynb #8a49bade
-def _needs_more_checks(calibrator: Calibrator, question: Question, ballot: Ballot) -> bool:
-    uses_verdicts = needs_verdicts(calibrator) or isinstance(calibrator, Learned)
-    if not (uses_verdicts and (ballot.cut_short or ballot.checked)):
-        return False
-    if not isinstance(calibrator, Unified):
-        return bool(unchecked(ballot))
-    as_planned = ballot.cut_short and recorded_alpha(question) == float(calibrator.alpha)
-    return not as_planned and worth_checking(ballot, calibrator.alpha) is not None
-
-
 def calibrate_file(
     source: Source,
     *,
     method: str | Method | None = None,
     alpha: float | Fraction | str | None = None,
+    signal: str | None = None,
+    temperature: float | None = None,
     answers: Answers | None = None,
     protocol: str | AnswerProtocol = "standard",
     columns: Columns | None = None,
@@ -177,25 +253,38 @@ def calibrate_file(
 ) -> Iterator[Decision]:
     """Stream a decision for each question, in order.
 
-    `method`, `alpha` and `answers` are as for `calibrate`, and are checked at once. `source` and
-    the last three options are as for `load`, and are read as the decisions are taken.
+    `method`, its settings and `answers` are as for `calibrate`, and are checked at once. `signal`
+    may also name a table's column. `source` and the last three options are as for `load`, and are
+    read as the decisions are taken.
     """
-    chosen = _method(method, alpha)
+    chosen = _method(method, alpha, signal, temperature)
     reader = _reader(chosen, protocol, answers)
-    questions = load(source, columns=columns, batch_input=batch_input, gold=gold)
+    questions = load_for(signal, source, columns=columns, batch_input=batch_input, gold=gold)
+    if isinstance(chosen, SoftVote) and temperature is None and method in (None, "soft-vote"):
+        return _soft_voted(questions, reader, chosen)
     if isinstance(chosen, Calibrator):
         return _decided(questions, reader, chosen)
     return _cross_fitted(questions, reader, chosen)
+
+# %% ../../nbs/09_commands/03_calibrate.ipynb #3155885e
+def _warn_of(gaps: Counter[str]) -> None:
+    for gap, count in gaps.items():
+        _log.warning(f"on {count:,} of the questions, {gap}")
 
 
 def _decided(
     questions: Iterable[Question], reader: AnswerProtocol, calibrator: Calibrator
 ) -> Iterator[Decision]:
-    short = 0
-    for question in questions:
-        ballot = reader.read(question)
+    pairs, ahead = tee((question, reader.read(question)) for question in questions)
+    if isinstance(calibrator, OnSignal) or (isinstance(calibrator, Learned) and calibrator.signals):
+        _check_signals(calibrator, (ballot for _, ballot in islice(ahead, 1000)))
+    del ahead  # or it would hold every question
+    short, gaps = 0, Counter[str]()
+    for question, ballot in pairs:
         short += _needs_more_checks(calibrator, question, ballot)
+        gaps.update(_gaps(calibrator, ballot))
         yield calibrator.decide(ballot)
+    _warn_of(gaps)
     if short:
         _log.warning(
             f"{short} questions lack verdicts that this method would use; "
@@ -214,4 +303,22 @@ def _cross_fitted(
             f"{bare.where}: there is no gold for this method to learn from. Use fit on labelled "
             "questions, and calibrate with the calibrator that it makes"
         )
-    yield from out_of_fold(trainer, [grade(question, protocol) for question in questions])
+    examples = [grade(question, protocol) for question in questions]
+    _check_signals(trainer, (example.ballot for example in examples))
+    _warn_of(Counter(gap for example in examples for gap in _gaps(trainer, example.ballot)))
+    yield from out_of_fold(trainer, examples)
+
+
+def _soft_voted(
+    questions: Iterator[Question], reader: AnswerProtocol, vote: SoftVote
+) -> Iterator[Decision]:
+    read = [next(questions)]
+    if read[0].is_labelled:
+        read += questions
+        if len(read) >= FEWEST_TO_FIT and all(question.is_labelled for question in read):
+            yield from _cross_fitted(read, reader, SoftVoteTrainer(vote.signal))
+            return
+        _log.warning(
+            f"the temperature is 1: fitting it takes {FEWEST_TO_FIT} questions, all with gold"
+        )
+    yield from _decided(chain(read, questions), reader, vote)

@@ -15,7 +15,7 @@ from statistics import mean
 from typing import Protocol, Self
 
 from .errors import InputError
-from .records import Question, ReasoningPath
+from .records import Question, ReasoningPath, Signal
 
 # %% ../../nbs/01_method/03_ballot.ipynb #c26f1b1b
 _fraction = lru_cache(maxsize=1024)(Fraction)
@@ -102,6 +102,15 @@ class Ballot:
     @cached_property
     def _average(self) -> Fraction:
         return mean(self.checked.values()) if self.checked else Fraction(1, 2)
+
+    @cached_property
+    def signals(self) -> dict[str, dict[int, Signal]]:
+        """For each signal's name, its value on every path that votes and has it, by index."""
+        found: dict[str, dict[int, Signal]] = {}
+        for i in self.voters:
+            for name, value in (self.paths[i].signals or {}).items():
+                found.setdefault(name, {})[i] = value
+        return found
 
     @property
     def lacks_checks(self) -> bool:

@@ -118,6 +118,7 @@ class Learned:
     weights: Weights
     protocol: str | None = None  # how its training answers were read, if that is known
     answers: str | None = None
+    signals: tuple[str, ...] = ()
 
     def chances(self, rows: Array) -> Array:
         """D for each of a question's feature rows. The highest is the choice and its confidence."""

@@ -4,15 +4,16 @@
 
 # %% auto #0
 __all__ = ['QUESTION_ROLES', 'PATH_ROLES', 'ROLES', 'Columns', 'OPTIONAL_ROLES', 'plain', 'is_usual', 'is_numbered', 'usual_for',
-           'is_record', 'is_gold', 'named', 'naming', 'listing', 'given_columns', 'holds_list', 'find_column', 'Layout',
-           'lone_reply', 'lone_answer', 'find_layout']
+           'is_record', 'is_gold', 'named', 'naming', 'listing', 'given_columns', 'is_list', 'holds_list',
+           'find_column', 'signal_column', 'Layout', 'lone_reply', 'lone_answer', 'find_layout']
 
 # %% ../../nbs/03_files/04_columns.ipynb #d473978e
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import nullcontext, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from ..core.errors import InputError, option
@@ -39,6 +40,8 @@ PATH_ROLES = {
     "verified": "verified",
     "checks": "checks",
     "score": "verifier_score | score | reward",
+    "signals": "signals logprob mean_logprob avg_logprob average_logprob cumulative_logprob "
+    "self_certainty reward reward_score rm_score prm_score step_scores step_rewards",
     "tokens": "completion_tokens output_tokens | tokens num_tokens n_tokens",
     "finish_reason": "finish_reason | stop_reason",
     "model": "model | model_name | model_id",
@@ -120,6 +123,11 @@ def _families(names: Sequence[str]) -> list[list[str]]:
             alone.append([name])
     return [*numbered.values(), *alone]
 
+
+def _stem(family: Sequence[str]) -> str:
+    """What a family is called: "reward" for reward_0 and reward_1."""
+    return re.sub(r"[\W_]*\d+", "", family[-1]).strip("_ ") or family[-1]
+
 # %% ../../nbs/03_files/04_columns.ipynb #5b9c052a
 Columns = Mapping[str, str | Sequence[str]]
 
@@ -168,11 +176,18 @@ def given_columns(row: "Row", columns: Columns, *, strict: bool = True) -> dict[
     return found
 
 # %% ../../nbs/03_files/04_columns.ipynb #a4c0ebfc
+def is_list(value: object) -> bool:
+    """Whether a cell is a list, or spells one."""
+    return (
+        value.lstrip().startswith("[")
+        if isinstance(value, str)
+        else isinstance(value, list | tuple)
+    )
+
+
 def holds_list(name: str, value: object) -> bool:
     """Whether a cell is a list, or is in a plural column and spells one."""
-    if isinstance(value, str):
-        return plain(name).endswith("s") and value.lstrip().startswith("[")
-    return isinstance(value, list | tuple)
+    return is_list(value) and (not isinstance(value, str) or plain(name).endswith("s"))
 
 
 def _is_many(family: Sequence[str], data: Mapping[str, Any]) -> bool:
@@ -206,6 +221,23 @@ def find_column(
     return best[0]
 
 # %% ../../nbs/03_files/04_columns.ipynb #322e32b6
+def _find_signals(row: "Row", taken: Collection[str], wide: bool, columns: Columns) -> list[str]:
+    names = usual_for("signals", (name for name in row.data if name not in taken))
+    refused = usual_for("score", names) if "score" in columns else []
+    return [
+        name
+        for name in names
+        if name not in refused and (not wide or is_numbered(name) or is_list(row.data[name]))
+    ]
+
+
+def signal_column(row: "Row", signal: str) -> str | None:
+    """`signal`, if it names a column of `row` that has no other usual role than the score."""
+    others = [role for role in ROLES if role not in ("score", "signals")]
+    names = _lookup(signal, list(row.data))
+    return signal if names and not any(usual_for(role, names) for role in others) else None
+
+# %% ../../nbs/03_files/04_columns.ipynb #3744204f
 @dataclass(frozen=True)
 class Layout:
     """The columns that play each role, and whether a row holds many paths."""
@@ -223,6 +255,21 @@ class Layout:
             by_number = {_split(name)[1]: data[name] for name in names}
             return [by_number.get(_split(slot)[1]) for slot in slots]
         return [data[name] for name in names]
+
+    @cached_property
+    def signals(self) -> dict[str, "Layout"]:
+        """For each signal's name, this layout with only that signal's columns."""
+        names = self.columns["signals"]
+        if self.raw_scores and (names or "signals" not in self.asked):
+            names = [*self.columns["score"], *names]
+        slots = self.columns["text"] or self.columns["answer"]
+        found = {name.rpartition("signals.")[2]: [name] for name in names}
+        if self.wide and (len(slots) > 1 or is_numbered(slots[0])):
+            found = {_stem(family): family for family in _families(names)}
+        return {
+            signal: replace(self, columns=self.columns | {"signals": family})
+            for signal, family in found.items()
+        }
 
 
 def lone_reply(row: "Row", layout: Layout) -> list[str]:
@@ -281,6 +328,9 @@ def find_layout(row: "Row", columns: Columns, *, strict: bool = True) -> Layout:
     wide, taken = numbered or _is_many(paths, row.data), taken | set(paths)
     for role in [role for role in ROLES if role not in found]:
         found[role] = []
+        if role == "signals":
+            found[role] = _find_signals(row, taken, wide, columns)
+            continue
         with suppress(InputError) if role in OPTIONAL_ROLES else nullcontext():
             found[role] = find_column(row, role, taken, wide and role in PATH_ROLES)
         taken.update(found[role])

@@ -104,6 +104,8 @@ def is_search_row(data: Mapping[str, Any]) -> bool:
 def _search_row(row: Row, origins: dict[str, list[str]]) -> Row:
     data = copy(row.data)
     steps = data.get("scores")
+    if isinstance(steps, list) and any(isinstance(each, list) for each in steps):
+        data["signals"], origins["signals"] = [{"scores": each} for each in steps], ["scores"]
     if isinstance(data.get("agg_scores"), list):
         data["scores"], origins["scores"] = data["agg_scores"], ["agg_scores"]
     elif isinstance(steps, list):
@@ -121,6 +123,8 @@ def search_questions(
     """The questions in the output of search-and-learn."""
     origins: dict[str, list[str]] = {}
     rows = (_search_row(row, origins) for row in rows)
+    if names := named(columns, "signals"):
+        columns = {**columns, "signals": ["signals" if n == "scores" else n for n in names]}
     return table_questions(rows, columns, findings, origins=origins)
 
 # %% ../../nbs/03_files/09_harnesses.ipynb #1cb1b174

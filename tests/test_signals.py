@@ -1,0 +1,240 @@
+"""Signals and models: reading them, choosing by them, and what a report says of them."""
+
+import json
+import random
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from scorio import aggregate
+
+from answer_calib import InputError, calibrate, calibrate_file, evaluate, fit, load, write_pool
+from answer_calib.core.ballot import Ballot
+from answer_calib.core.calibrators import First
+from answer_calib.core.policies import Draw
+from answer_calib.core.records import Question
+from answer_calib.core.replay import Recording
+from answer_calib.core.signals import BestOfN, FilteredVote, SoftVote, signal_values
+from answer_calib.io.load import read
+
+CASES = Path(__file__).parent / "fixtures" / "cases"
+METHODS = ["best-of-n", "soft-vote", "filtered-vote"]
+
+
+def paths_of(answers, values):
+    return [{"answer": a, "signals": {"s": v}} for a, v in zip(answers, values, strict=True)]
+
+
+def ballot_of(answers, values):
+    paths = [path | {"text": ""} for path in paths_of(answers, values)]
+    return Ballot.of(Question(paths=paths), answers)
+
+
+def pool(count, *, worth=2.0, scale=1.0, seed=0):
+    """Five paths a question, whose signal `s` is `worth` deviations higher when they are right."""
+    rng, records = random.Random(seed), []
+    for _ in range(count):
+        options, level = rng.sample("1234", 4), rng.gauss(0, 3)
+        answers = rng.choices(options, [4, 3, 2, 1], k=5)
+        values = [scale * rng.gauss(level + worth * (a == options[0]), 1) for a in answers]
+        records.append({"gold": options[0], "paths": paths_of(answers, values)})
+    return records
+
+
+def accuracy(decisions, records):
+    pairs = zip(decisions, records, strict=True)
+    return sum(d.answer == record["gold"] for d, record in pairs) / len(records)
+
+
+def signals_in(questions):
+    return [[path.signals for path in question.paths] for question in questions]
+
+
+# The methods
+
+
+def test_the_methods_agree_with_scorio():
+    rng = random.Random(0)
+    for _ in range(300):
+        answers = ["a", *rng.choices(["a", "b", "c", None], k=rng.randint(0, 11))]
+        values = [rng.uniform(0.1, 9) for _ in answers]
+        ballot, shifted = ballot_of(answers, values), [value - 20 for value in values]
+        t, keep = rng.choice([0.05, 1, 30]), rng.choice([0.1, 0.5, 0.9, 1.0])
+        theirs = {
+            BestOfN(): aggregate.best_of_n(answers, values, return_index=True),
+            SoftVote("s", t): aggregate.softmax_weighted_vote(
+                answers, values, temperature=t, return_index=True
+            ),
+            FilteredVote("s", keep): aggregate.filtered_vote(
+                answers, values, keep=keep, return_index=True
+            ),
+        }
+        for method, expected in theirs.items():
+            decision = method.decide(ballot)
+            assert (decision.answer, decision.path) == expected
+        plain = FilteredVote("s", keep).decide(ballot_of(answers, shifted))
+        if plain.confidence > 0.5:  # no tie, which scorio settles by order and this by the signal
+            assert plain.answer == aggregate.filtered_vote(
+                answers, shifted, keep=keep, weighted=False
+            )
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs"),
+    [("last", "last"), ("min", "min"), ("mean", "mean"), ("product", "prod")],
+)
+def test_reductions_agree_with_scorio(ours, theirs):
+    steps = [0.9, 0.2, 0.5]
+    expected = aggregate.prm_aggregate(steps, method=theirs)
+    assert signal_values(ballot_of("a", [steps]), f"s:{ours}") == {0: pytest.approx(expected)}
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_a_missing_signal_is_not_zero(method):
+    paths = paths_of("1223", [None, -1, -1.5, -9])
+    assert calibrate(paths, method=method).answer == "2"
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_extreme_values_still_decide(method):
+    paths = paths_of("123", [[1e308, 1e308, 1e308, 1e308, 0], [-1e308], [1e308, 1e308]])
+    assert calibrate(paths, method=method, signal="s:product").answer == "3"
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_questions_without_the_signal_are_voted_on_and_counted(method, caplog):
+    records = [{"paths": ["1", "2", "2"]}, {"paths": []}, {"paths": paths_of("12", [0, 5])}]
+    assert [d.answer for d in calibrate_file(records, method=method, signal="s")] == [
+        "2",
+        None,
+        "2",
+    ]
+    assert "on 1 of the questions, no path has s" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"method": "best-of-n"}, "say which signal.*the paths have a, b"),
+        ({"signal": "c"}, "needs c, which no path has; the signals here are a, b"),
+        ({"signal": "a:worst"}, "needs a:worst, which no path has"),
+        ({"signal": "correct"}, "needs correct, which no path has"),
+        ({"signal": ["a"]}, "the name of one signal"),
+        ({"signal": "a", "method": "first"}, "is a setting of best-of-n"),
+        ({"signal": "a", "alpha": 0.5}, "is a setting of best-of-n"),
+        ({"signal": "a", "temperature": 0}, "above 0"),
+        ({"method": "best-of-n", "temperature": 1}, "soft-vote method only"),
+    ],
+)
+def test_misuse_is_explained(options, message):
+    paths = [{"answer": "1", "signals": {"a": 1, "b": 2}, "correct": True}]
+    with pytest.raises(InputError, match=message):
+        calibrate(paths, **options)
+    with pytest.raises(InputError, match=message):
+        next(calibrate_file([{"paths": paths}], **options))
+
+
+def test_the_temperature_is_fitted_when_there_is_gold():
+    records = pool(200, scale=0.001)
+    fixed = accuracy(calibrate_file(records, signal="s", temperature=1), records)
+    assert accuracy(calibrate_file(records, signal="s"), records) > fixed + 0.1
+    assert fit(records, method="soft-vote").temperature < 0.01
+    bare = [{"paths": record["paths"]} for record in records]
+    assert accuracy(calibrate_file(bare, signal="s"), records) == fixed
+
+
+def test_raw_rewards_give_best_of_n(cli):
+    for flags in ([], ["--signal", "score"]):
+        result = cli("calibrate", CASES / "raw_rewards.jsonl", "--method", "best-of-n", *flags)
+        assert (json.loads(result.out)["answer"], result.err) == ("5", "")
+
+
+def test_a_replay_shows_the_signals_and_models_of_drawn_paths():
+    class Peek:
+        def step(self, ballot):
+            seen[:] = [(path.model, path.signals) for path in ballot.paths]
+            return First().decide(ballot) if ballot.paths else Draw(1)
+
+    seen, paths = [], [{"answer": a, "model": a, "signals": {a: 1}} for a in "ab"]
+    Recording(Ballot.of(Question(paths=paths), "ab")).replay(Peek(), [1, 0])
+    assert seen == [("b", {"b": 1})]
+
+
+# Reading
+
+BOTH = [[{"logprob": -0.5, "reward": 3.0}, {"reward": -2.0}]]
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        "id,text,logprob,reward\n1,a,-0.5,3\n1,b,NA,-2\n",
+        "id;text;logprob;reward\n1;a;-0,5;3\n1;b;-inf;-2\n",
+        "id,cot_0,logprob_0,reward_0,cot_1,logprob_1,reward_1\n1,a,-0.5,3,b,,-2\n",
+        "id,cot_0,logprob_0,reward_0,cot_1,reward_1\n1,a,-0.5,3,b,-2\n",
+        'id,responses,logprob,rewards\n1,"[""a"", ""b""]","[-0.5, null]","[3, -2]"\n',
+        "id,text,signals\n1,a,\"{'logprob': -0.5, 'reward': 3}\"\n1,b,{'reward': -2}\n",
+    ],
+)
+def test_usual_columns_are_signals_and_reach_the_pool_file(table, tmp_path):
+    (tmp_path / "log.csv").write_text(table)
+    loaded = read(tmp_path / "log.csv")
+    assert not loaded.notes and loaded.roles["signals"]
+    write_pool(loaded.questions, tmp_path / "pool.jsonl")
+    (found,) = signals_in(load(tmp_path / "pool.jsonl"))
+    assert [[{k.removesuffix("s"): v for k, v in each.items()} for each in found]] == BOTH
+
+
+def test_any_numeric_column_can_be_named(cli, tmp_path):
+    file = tmp_path / "log.csv"
+    file.write_text(
+        'id,text,judge_1,judge_2,steps\n1,4,7,0,"[0.1, 0.9]"\n1,5,2,true,"[0.5, 0.6]"\n'
+    )
+    assert signals_in(load(file)) == [[None, None]]
+    assert signals_in(load(file, columns={"signals": ["judge_*", "steps"]}))[0][1] == {
+        "judge_1": 2,
+        "judge_2": 1,
+        "steps": [0.5, 0.6],
+    }
+    for signal, answer in {"judge_1": "4", "judge_2": "5", "steps": "4", "steps:min": "5"}.items():
+        result = cli("calibrate", file, "--method", "best-of-n", "--signal", signal)
+        assert json.loads(result.out)["answer"] == answer
+
+
+def test_a_column_that_is_no_signal():
+    frame = pd.DataFrame({"id": 1, "text": ["4", "5"], "logprob": ["low", "high"]})
+    assert "'logprob' is not a number" in read(frame).notes[0]
+    with pytest.raises(InputError, match="'logprob' holds 'low', but a signal is a number"):
+        read(frame, columns={"signals": "logprob"})
+
+
+def test_signals_can_be_left_out_or_picked():
+    table = [{"id": 1, "text": text, "reward": -3, "logprob": -1} for text in "45"]
+    records = [{"paths": [{"text": "4", "logprob": -1, "signals": {"a": 1, "b": 2}}]}]
+    assert signals_in(load(table, columns={"signals": ""})) == [[None, None]]
+    assert signals_in(load(table, columns={"score": ""}))[0][0] == {"logprob": -1}
+    assert signals_in(load(records, columns={"signals": ""})) == [[None]]
+    assert signals_in(load(records, columns={"signals": "paths.signals.b"})) == [[{"b": 2}]]
+    assert "columns={'signals': 'paths.logprob'}" in read(records).notes[0]
+    assert signals_in(load(records, columns={"signals": "paths.logprob"})) == [
+        [{"paths.logprob": -1}]
+    ]
+
+
+def test_search_and_learn_keeps_its_step_scores(shared):
+    file = shared / "logs" / "sal_best_of_n.jsonl"
+    rows = [json.loads(line) for line in file.read_text(encoding="utf-8").splitlines()]
+    for columns in ({}, {"signals": "scores"}):
+        found = signals_in(load(file, columns=columns))
+        assert [[each["scores"] for each in paths] for paths in found] == [
+            r["scores"] for r in rows
+        ]
+
+
+# Comparing
+
+
+def test_each_method_has_a_row_for_each_signal():
+    table = evaluate(pool(60)).set_index("method")
+    assert [*table.index] == ["first", "self-consistency", *(f"{m}(s)" for m in METHODS), "learned"]
+    assert table.gain["best-of-n(s)"] > 10
