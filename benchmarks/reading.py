@@ -1,21 +1,24 @@
-"""How fast paths are read on one core, and whether the time grows in step with their length.
+"""How fast paths are read on one core, and how the time grows with their length and variety.
 
 python benchmarks/reading.py [--source RELEASE] [--questions N]
 
-With --source, the paths are the release's. Without it they are made up. Times are CPU times.
+With --source, the paths are the release's. Without it they are made up. Times are CPU times,
+except that grouping is timed by the clock, since Math-Verify runs in another process.
 """
 
 import argparse
 import random
 import time
 
-from answer_calib.core.answers.standard import read_answer
+from answer_calib.core.answers.standard import StandardProtocol, read_answer
 from answer_calib.core.records import Question
 
 PIECES = [
     *["9", "1,", "1.", "1/", "1 ", "-", " ", "\n", "a", "word ", "{", "(", "$", "$1 ", "*", "?\n"],
     *["\\boxed{", "\\frac{1}{", "answer is ", "answer", "####", "<think>", "</think>", "<", "(a) "],
     *["\nQ:", "1 + 1 = 2. ", "one ", "so ", "x = ", "\\(", "not ", "Therefore, 5 or 6.\n"],
+    *["```a\n", "def f(", '{"answer": "', '"answer": [', "<answer>", "\\boxed{1}, ", "A, ", "✓ "],
+    *["$ a ", "a: b\n", "x = 1, ", "答案是", "৭", "und 1.000,", "\n  ", "ls -a "],
 ]
 
 
@@ -79,6 +82,21 @@ def growth():
         print(f"{piece!r:30} {1000 * large:5.0f} ms, {large / small:.1f} times a quarter of it")
 
 
+def grouping():
+    print("\nSeconds to group 32, 128 and 512 different answers:")
+    StandardProtocol().read(
+        Question(paths=["\\boxed{\\pi}", "\\boxed{2\\pi}"])
+    )  # starts the worker
+    for shape in ["x \\le %d", "y = %dx + 1", "(%d, \\pi)", "\\sqrt{%d}", "%d/977"]:
+        seconds = []
+        for count in (32, 128, 512):
+            paths = [{"answer": shape % k} for k in range(count, 2 * count)]
+            start = time.perf_counter()
+            StandardProtocol().read(Question(paths=paths))
+            seconds.append(f"{time.perf_counter() - start:6.2f}")
+        print(f"{shape:14}", *seconds)
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--source", help="a copy of the authors' release")
@@ -86,3 +104,4 @@ if __name__ == "__main__":
     args = parser.parse_args()
     throughput(args.source, args.questions)
     growth()
+    grouping()

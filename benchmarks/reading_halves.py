@@ -1,4 +1,4 @@
-"""Accuracy on the half of the release that the reading rules were developed on, and on the other.
+"""Accuracy on the release: in all, on its even-numbered questions, and on the odd-numbered ones.
 
 python benchmarks/reading_halves.py [--source RELEASE]
 """
@@ -24,6 +24,7 @@ if __name__ == "__main__":
         for name, method in {"vote": SelfConsistency(), "learned": LearnedTrainer()}.items():
             decisions = out_of_fold(method, examples)
             right = pd.Series(e.is_right(d.path) for e, d in zip(examples, decisions, strict=True))
+            row[name] = right.mean()
             row |= {f"{name} even": right[::2].mean(), f"{name} odd": right[1::2].mean()}
     table = 100 * pd.DataFrame(rows).T
     table.loc["mean"] = table.mean()

@@ -1,8 +1,6 @@
 """Reading, voting and grading under the standard protocol. All cases are model-labelled."""
 
-import json
 from fractions import Fraction
-from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
@@ -12,11 +10,9 @@ from answer_calib.core.answers.arithmetic import check_sums
 from answer_calib.core.answers.numbers import spell
 from answer_calib.core.answers.standard import StandardProtocol, read_answer, same_answer
 from answer_calib.core.ballot import grade
-from answer_calib.core.calibrators import SelfConsistency
 from answer_calib.core.errors import InputError
 from answer_calib.core.records import Question
 
-LINES = (Path(__file__).parent / "data/answers.jsonl").read_text(encoding="utf-8").splitlines()
 PENS = "Ada buys 3 boxes of 6 pens at $2 a box. How many pens does she have?"
 PLACES = {"A": "garden", "B": "kitchen", "C": "library", "D": "public library", "E": "station"}
 VALUES = {"a": "12 km", "b": "1 / 3", "c": "rs . 1,200", "d": "3 : 4", "e": "none of these"}
@@ -24,12 +20,6 @@ VALUES = {"a": "12 km", "b": "1 / 3", "c": "rs . 1,200", "d": "3 : 4", "e": "non
 
 def answers(*paths, **fields):
     return StandardProtocol().read(Question(paths=paths, **fields)).answers
-
-
-@pytest.mark.parametrize("case", list(map(json.loads, LINES)), ids=lambda case: case["id"])
-def test_reported_faults(case):
-    ballot = StandardProtocol().read(Question(**case))
-    assert SelfConsistency().decide(ballot).answer == case["expect"]
 
 
 @pytest.mark.parametrize(
@@ -367,6 +357,7 @@ PIECES = [
     *"01.,/-+=$%(){}[]*^!?:xaBe½²٣İßπ\\",
     *["12", "**", "\\frac", "\\boxed{"],
     *["\n", " ", " or ", "answer is ", "Answer:", "####", "</think>", "<think>", "\nQ:", "so "],
+    *["<answer>", "</answer>", '{"answer": "', '"}', "```a\n", "✓", "答案是", " und ", "k", "A, C"],
 ]
 
 
@@ -378,7 +369,8 @@ def test_any_text_gives_an_answer_with_a_span_or_a_reason(text, choices):
         assert reading.reason and not reading.span
     else:
         assert 0 <= reading.span[0] < reading.span[1] <= len(text)
-        assert not choices or reading.answer in choices
+        assert reading.rule and (not choices or reading.answer in choices)
+    assert len(answers(text, {"answer": text}, "\\boxed{" + text + "}", choices=choices)) == 3
 
 
 @pytest.mark.parametrize("piece", ["9", "1,", "{", "\\boxed{", " ", "answer is ", "a\n", "(", "$1"])

@@ -26,6 +26,12 @@ from answer_calib.core.records import Question
         (r"\{1, 2\}", r"\{2, 1\}", True),
         ("x > 2", r"(2, \infty)", True),
         (r"1 \pm \sqrt{5}", r"1 - \sqrt5, 1 + \sqrt5", True),
+        (r"(\sqrt2/2, 1)", r"(1/\sqrt2, 1)", True),
+        (r"x^2 + 2x, \sqrt8", r"2\sqrt2, x(x + 2)", True),
+        (r"\{357\}", "357", True),
+        ("2x + 1 < 7", r"(-\infty, 3)", True),
+        (r"\frac{1}{\sqrt2}", "0.707107", True),
+        (r"\sin x < 1", "x < 1", False),
         ("(1, 2)", "(2, 1)", False),
         ("(1, 2)", "[1, 2]", False),
         ("x^2", "y^2", False),
@@ -40,11 +46,23 @@ def test_formulas(a, b, same):
     assert same_answer(a, b) is same_answer(b, a) is same
 
 
-def test_a_large_pool_costs_one_request_for_each_formula():
+@pytest.mark.parametrize(
+    "shape",
+    [
+        r"%d\pi",
+        r"x \le %d",
+        "2x + 1 < %d",
+        "%dx - y = 2",
+        r"x + y \ge %d",
+        r"(%d, \pi)",
+        "1 < x < %d",
+    ],
+)
+def test_a_large_pool_costs_one_request_for_each_formula(shape):
     before = symbolic._ask.cache_info().misses
-    paths = [rf"\boxed{{{n}\pi}}" for n in range(2, 42)]
-    assert len(StandardProtocol().read(Question(paths=paths)).votes) == 40
-    assert symbolic._ask.cache_info().misses - before == 40
+    paths = [rf"\boxed{{{shape % n}}}" for n in range(100, 112)]
+    assert len(StandardProtocol().read(Question(paths=paths)).votes) == 12
+    assert symbolic._ask.cache_info().misses - before == 12
 
 
 def test_threads_and_the_callers_alarm():

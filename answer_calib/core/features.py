@@ -20,7 +20,8 @@ from .answers.arithmetic import check_sums
 from .answers.choices import options_of
 from .answers.forms import plain
 from .answers.numbers import value_of
-from .answers.values import Asked, asked, results
+from .answers.questions import Asked, asked
+from .answers.values import results
 from .ballot import Ballot
 
 # %% ../../nbs/01_method/11_features.ipynb #94ac4bc0

@@ -13,8 +13,8 @@ from dataclasses import dataclass
 import pandas as pd
 
 from ..core.answers.choices import options_of
+from ..core.answers.forms import lowered
 from ..core.answers.passages import after_thinking
-from ..core.answers.values import lowered
 from ..core.errors import InputError
 from ..core.records import Question
 from .alignment import faithfulness, informativeness

@@ -83,7 +83,8 @@ def _lines(reply: str, options: Mapping[str, str]) -> list[str]:
         closing = _LEAD_IN.split(lines[-1])[-1]
         opens = _listed(lines[0], options, last=False) and not any(map(is_entry, lines[1:]))
         return [lines[0] if opens and not _listed(closing, options) else closing]
-    start = max(statement[0], 0)
+    if (start := statement[0]) < 0:  # it was joined from several boxes
+        return [statement[1]]
     line_start = reply.rfind("\n", 0, start) + 1
     box = reply.find("\\boxed", line_start, start)
     first, *rest = reply[start if box < 0 else box :].partition("</")[0].split("\n")

@@ -15,8 +15,9 @@ from typing import TYPE_CHECKING
 from .choices import options_of
 from .labels import label_key, read_label
 from .option_sets import read_option_set
-from .passages import REFUSAL, stated_answer, without_thoughts
-from .reading import Reading
+from .passages import stated_answer, without_thoughts
+from .reading import OUT_OF_TOKENS, Reading
+from .replies import REFUSAL
 from .structures import canonical_json, json_field, json_values
 from .text import bare, read_text, text_key
 from ..ballot import Ballot
@@ -27,9 +28,6 @@ if TYPE_CHECKING:
     from answer_calib.core.answers.kinds import AnswerKind
 
 # %% ../../../nbs/02_answers/13_voting.ipynb #370d5857
-_OUT_OF_TOKENS = {"length", "max_tokens", "max_output_tokens", "model_length"}
-
-
 class KindProtocol:
     """Reads and grades answers of one kind. Each kind overrides `find`, and what else differs."""
 
@@ -111,7 +109,7 @@ class KindProtocol:
 
 
 def _ran_out(path: ReasoningPath) -> bool:
-    return (path.finish_reason or "").lower() in _OUT_OF_TOKENS
+    return (path.finish_reason or "").lower() in OUT_OF_TOKENS
 
 
 def _refuses(text: str) -> bool:
