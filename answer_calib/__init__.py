@@ -4,9 +4,9 @@
 
 # %% auto #0
 __all__ = ['DEMO_POOL', 'AnswerKind', 'Ballot', 'Calibrator', 'Decision', 'Draw', 'InputError', 'Lead', 'Model', 'Policy',
-           'Question', 'ReasoningPath', 'Verifier', 'Verify', 'calibrate', 'calibrate_file', 'choose', 'compare',
-           'demo', 'evaluate', 'fit', 'load', 'load_calibrator', 'path_threshold', 'read_answer', 'reproduce', 'run',
-           'save_calibrator', 'score', 'step_threshold', 'write_pool']
+           'Question', 'ReasoningPath', 'Reply', 'Request', 'Verifier', 'Verify', 'calibrate', 'calibrate_file',
+           'choose', 'compare', 'demo', 'evaluate', 'fit', 'load', 'load_calibrator', 'path_threshold', 'read_answer',
+           'reproduce', 'run', 'save_calibrator', 'score', 'step_threshold', 'write_pool']
 
 # %% ../nbs/api.ipynb #abc40e09
 from importlib import import_module
@@ -31,7 +31,7 @@ _HOMES = {
     "core.policies": ["Draw", "Lead", "Policy", "Verify"],
     "core.records": ["Question", "ReasoningPath"],
     "core.thresholds": ["path_threshold", "step_threshold"],
-    "llm.calls": ["Model"],
+    "llm.calls": ["Model", "Reply", "Request"],
     "llm.verification": ["Verifier"],
     "io.calibrator": ["load_calibrator", "save_calibrator"],
     "io.load": ["load"],
@@ -69,7 +69,7 @@ if TYPE_CHECKING:
     from answer_calib.io.calibrator import load_calibrator, save_calibrator
     from answer_calib.io.load import load
     from answer_calib.io.pool import write_pool
-    from answer_calib.llm.calls import Model
+    from answer_calib.llm.calls import Model, Reply, Request
     from answer_calib.llm.verification import Verifier
 
 _all_ = [
@@ -85,6 +85,8 @@ _all_ = [
     "Policy",
     "Question",
     "ReasoningPath",
+    "Reply",
+    "Request",
     "Verifier",
     "Verify",
     "calibrate",

@@ -17,6 +17,7 @@ from typing import Any
 # %% ../nbs/released.ipynb #0e9cd338
 MOVED = {
     "answer_calib.analysis.theme": ["report.theme"],
+    "answer_calib.commands.comparison": ["commands.compare"],
     "answer_calib.commands.index": ["paper.index"],
     "answer_calib.commands.options": ["commands.inputs", "analysis.outcomes"],
     "answer_calib.commands.overview": ["paper.overview"],

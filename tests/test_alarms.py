@@ -8,7 +8,7 @@ from random import Random
 import pandas as pd
 import pytest
 
-from answer_calib import DEMO_POOL, evaluate, fit
+from answer_calib import DEMO_POOL, evaluate, fit, load
 from answer_calib.analysis.measuring import measure
 from answer_calib.analysis.simulation import simulate_pool
 from answer_calib.commands.inputs import open_pool
@@ -41,6 +41,29 @@ def test_the_models_own_answer_is_not_reported_as_accuracy(cli, tmp_path):
     assert not (tmp_path / "learned.json").exists()
 
 
+@pytest.mark.parametrize(
+    "pick",
+    [
+        lambda answers, _: answers[3],
+        lambda answers, _: max(sorted(answers), key=answers.count),
+        lambda answers, rng: rng.choice(answers),
+    ],
+    ids=["one place", "another tie-break", "an unknown rule"],
+)
+def test_however_the_model_chose_its_answer(pick):
+    rng = Random(0)
+    pools = [[rng.randrange(9) for _ in range(6)] for _ in range(60)]
+    log = [{"answer": pick(a, rng), "responses": [f"So {n}." for n in a]} for a in pools]
+    comparison = measured(log)
+    assert "Which column is gold?" in comparison.alarms[0] and not comparison.graded
+    assert comparison.samples[0].gold == str(log[0]["answer"])
+
+
+def test_true_gold_in_a_column_called_answer_is_believed():
+    log = [{"answer": q.gold, "responses": [p.text for p in q.paths]} for q in load(DEMO_POOL)]
+    assert open_pool(log, "standard", "auto")[0].alarms == []
+
+
 def test_naming_the_column_confirms_it():
     comparison = measured(own_answers(40), columns={"gold": "answer"})
     assert comparison.alarms == [] and comparison.advice and comparison.graded
@@ -49,12 +72,17 @@ def test_naming_the_column_confirms_it():
 @pytest.mark.parametrize(
     ("pool", "alarm"),
     [
-        (own_answers(200, key="gold"), "right on all 200"),
+        (own_answers(100, key="gold"), "right on all 100"),
         ([{"gold": 1, "paths": ["I cannot tell."]}] * 5, "No path gives an answer"),
         ([{"gold": 1, "paths": ["So 2.", "So 3."]}] * 5, "gold is '1' where a path answers '2'"),
         ([{"gold": 1, "paths": ["The answer is (B)."]}] * 5, "an option's index"),
         (scored(lambda right, _: {"score": int(right)}), "look like grades"),
-        (scored(lambda right, _: {"verified": int(right), "checks": 1}), "look like grades"),
+        (scored(lambda right, _: {"verified": 3 * right, "checks": 3}), "look like grades"),
+        (
+            scored(lambda right, rng: {"score": 1 if right != (rng.random() < 0.02) else 0.1}),
+            "look like grades",
+        ),
+        ([{"gold": n, "paths": ["So 1.", "So 2."]} for n in range(30)], "Hardly any answer"),
         (
             scored(lambda right, rng: {"score": 1 if right else rng.random() / 2}),
             "look like grades",

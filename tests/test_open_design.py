@@ -4,7 +4,9 @@ import html
 import json
 import re
 import threading
+from contextlib import nullcontext
 from dataclasses import dataclass
+from types import SimpleNamespace
 
 import pytest
 
@@ -84,7 +86,8 @@ class Second:
 @pytest.mark.parametrize("locked", [False, True])
 def test_a_memoriser_scores_exactly_what_voting_does(locked):
     memoriser = Memoriser(locked)
-    accuracy = evaluate(DEMO_POOL, {"memoriser": memoriser}).set_index("method").accuracy
+    with pytest.warns(match="cannot be copied whole") if locked else nullcontext():
+        accuracy = evaluate(DEMO_POOL, {"memoriser": memoriser}).set_index("method").accuracy
     assert accuracy["memoriser"] == accuracy["self-consistency"]
     assert memoriser.known == {}
 
@@ -166,6 +169,7 @@ def test_what_lacks_its_evidence_is_left_out_and_named():
     [
         ({"methods": {"mine": Last}}, "an object with decide or fit"),
         ({"methods": {"mine": "nonsense"}}, "there is no method"),
+        ({"methods": {"mine": SimpleNamespace(decide=lambda _: "1")}}, "the result of choose"),
         ({"methods": [Last()]}, "a dict from names"),
         ({"policies": {"mine": Last()}}, "an object with step"),
         ({"policies": {"lead": Lead(2)}}, "already a row"),

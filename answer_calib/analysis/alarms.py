@@ -6,57 +6,75 @@
 __all__ = ['scores_are_grades', 'gold_is_own_answer', 'gold_never_matches', 'mostly_unread']
 
 # %% ../../nbs/06_analysis/10_alarms.ipynb #9afee4ba
+from collections import Counter
 from collections.abc import Sequence
 from statistics import mean
 
 from scipy.stats import binom, mannwhitneyu
 
 from ..core.ballot import Graded, share
-from ..core.calibrators import First, SelfConsistency, SelfVerification, WeightedVote
-from ..core.decision import Calibrator
+from ..core.calibrators import SelfConsistency, SelfVerification, WeightedVote
 from ..core.errors import option
 from ..core.records import Question
 
 # %% ../../nbs/06_analysis/10_alarms.ipynb #59a4ee33
-def scores_are_grades(examples: Sequence[Graded]) -> str | None:
-    """An alarm if the outside scores, or single checks, seem to have been made from gold."""
-    paths = (pair for e in examples for pair in zip(e.ballot.paths, e.correct, strict=True))
-    judged = [(share(path), right) for path, right in paths if (path.checks or 1) == 1]
-    scored = [(float(score), right) for score, right in judged if score is not None]
+def _look_like_grades(scored: Sequence[tuple[float, bool]]) -> bool:
     right, wrong = ([score for score, ok in scored if ok == side] for side in (True, False))
-    matching = right.count(1) + wrong.count(0)
-    copied = {*right, *wrong} == {0, 1} and matching >= 0.95 * len(scored)
-    pairs = len(right) * len(wrong)
-    sorting = min(len(right), len(wrong)) >= 50 and mannwhitneyu(right, wrong)[0] >= 0.999 * pairs
-    if not (copied or sorting):
+    values, rarer = {*right, *wrong}, min(len(right), len(wrong))
+    if values == {0, 1} or (len(values) <= 4 and rarer >= 20):
+        misfits = min(sum((score >= cut) != ok for score, ok in scored) for cut in values)
+        return misfits <= 0.05 * len(scored) and misfits < rarer / 2
+    return rarer >= 50 and mannwhitneyu(right, wrong)[0] >= 0.999 * len(right) * len(wrong)
+
+
+def scores_are_grades(questions: Sequence[Question], examples: Sequence[Graded]) -> str | None:
+    """An alarm if the outside scores, or the checks, seem to have been made from gold."""
+    foreign = [e for q, e in zip(questions, examples, strict=True) if not q.provenance]
+    paths = [pair for e in foreign for pair in zip(e.ballot.paths, e.correct, strict=True)]
+    shares = [(share(path), right) for path, right in paths]
+    if not _look_like_grades([(float(each), right) for each, right in shares if each is not None]):
         return None
+    role = "verified" if any(path.checks for path, _ in paths) else "score"
     return (
         "The scores in this file look like grades against gold, not a verifier's opinion. If so, "
-        "every figure that uses them is false. Leave them out with "
-        f"{option('columns', {'score': ''})}."
+        "every figure that uses them is false. Leave them out, as with "
+        f"{option('columns', {role: ''})}."
     )
 
 # %% ../../nbs/06_analysis/10_alarms.ipynb #bb165760
-def _accuracy(examples: Sequence[Graded], chosen: Sequence[int | None]) -> float:
-    return mean(example.is_right(path) for example, path in zip(examples, chosen, strict=True))
+def _best_rate(examples: Sequence[Graded], use_verdicts: bool) -> float:
+    """The accuracy of the plain rule that gold follows most closely."""
+
+    def has_most_votes(example: Graded) -> bool:
+        ballot, most = example.ballot, max(example.ballot.votes.values())
+        return any(
+            example.correct[i] and ballot.votes[ballot.answers[i]] == most for i in ballot.voters
+        )
+
+    places = [*range(min(len(example.correct) for example in examples)), -1]
+    rules: list[list[bool]] = [[e.correct[place] for e in examples] for place in places]
+    rules.append([has_most_votes(example) for example in examples])
+    judged = use_verdicts and not any(example.ballot.lacks_checks for example in examples)
+    for method in (SelfVerification(), WeightedVote()) if judged else ():
+        rules.append([e.is_right(method.decide(e.ballot).path) for e in examples])
+    return max(sum(rule) / len(examples) for rule in rules)
 
 
-def gold_is_own_answer(examples: Sequence[Graded], guessed: str | None) -> str | None:
-    """An alarm if a plain method is never wrong. `guessed` is gold's column, if it is in doubt."""
+def gold_is_own_answer(
+    questions: Sequence[Question], examples: Sequence[Graded], guessed: str | None
+) -> str | None:
+    """An alarm if gold follows the paths too well. `guessed` is its column, if that is in doubt."""
     answered = [example for example in examples if example.ballot.voters]
-    if len(answered) < (10 if guessed else 200):
+    if len(answered) < (10 if guessed else 100):
         return None
-    ballots = [example.ballot for example in answered]
-    judged = not (scores_are_grades(answered) or any(ballot.lacks_checks for ballot in ballots))
-    methods: list[Calibrator] = [First(), SelfConsistency()]
-    methods += [SelfVerification(), WeightedVote()] if judged else []
-    choices = [[method.decide(ballot).path for ballot in ballots] for method in methods]
-    choices.append([ballot.voters[-1] for ballot in ballots])
-    if max(_accuracy(answered, chosen) for chosen in choices) < (0.99 if guessed else 1):
+    rate = _best_rate(answered, use_verdicts=not scores_are_grades(questions, examples))
+    right_paths = Counter(sum(example.correct) for example in answered)
+    never_missed = right_paths[0] == 0 and right_paths[1] >= 20
+    if rate < 1 and not (guessed and (rate >= 0.99 or never_missed)):
         return None
     if not guessed:
         return (
-            f"One method is right on all {len(answered):,} answered questions. Check that gold "
+            f"One plain rule is right on all {len(answered):,} answered questions. Check that gold "
             "is not the model's own answer. If it is not, the questions are too easy to tell "
             "methods apart."
         )
@@ -80,14 +98,14 @@ def gold_never_matches(questions: Sequence[Question], examples: Sequence[Graded]
     """An alarm if the paths give answers, and next to none of them is right."""
     pairs = [(q.gold, a) for q, e in zip(questions, examples, strict=True) for a in e.ballot.votes]
     reachable = sum(any(example.correct) for example in examples)
-    if not pairs or (reachable > 0.02 * len(examples) and not _below_chance(examples)):
+    if not pairs or (reachable > 0.1 * len(examples) and not _below_chance(examples)):
         return None
     opening = "Hardly any answer matches gold." if reachable else "No path ever matches gold."
     lettered = [str(gold).isdigit() and len(a or "") == 1 and str(a).isalpha() for gold, a in pairs]
     if mean(lettered) > 0.5:
         return (
             f"{opening} Gold looks like an option's index, and the answers like its letter. Give "
-            "each question its 'choices', or give gold as a letter."
+            "gold as a letter, since an index may count from 0 or from 1."
         )
     gold, answer = pairs[0]
     return (

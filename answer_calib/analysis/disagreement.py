@@ -63,7 +63,7 @@ class Quoted(BaseModel):
     id: str | int | None
     question: str
     choices: dict[str, str]
-    gold: str | list[str] | None
+    gold: str | None
     paths: list[QuotedPath]
     total: int
 
@@ -98,7 +98,7 @@ def quoted(
         id=question.id,
         question=_ends(question.question or ""),
         choices=question.choices or {},
-        gold=question.gold,
+        gold=" or ".join(question.golds) or None,
         paths=[_quoted_path(example, i, kept_by.get(i, []), graded) for i in order[:12]],
         total=len(order),
     )

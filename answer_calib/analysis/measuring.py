@@ -72,8 +72,8 @@ def read_pool(questions: list[Question], protocol: AnswerProtocol, origin: Origi
     if labelled:
         examples = [grade(question, protocol) for question in labelled]
         found = [
-            alarms.gold_is_own_answer(examples, origin.doubtful_gold),
-            alarms.scores_are_grades(examples),
+            alarms.gold_is_own_answer(labelled, examples, origin.doubtful_gold),
+            alarms.scores_are_grades(labelled, examples),
             alarms.gold_never_matches(labelled, examples),
         ]
     else:
@@ -181,7 +181,10 @@ def _with_path_scores(pool: Pool, scores: Scores, scorer: Scorer | None) -> pd.D
 
 def _disputed(pool: Pool, answers: pd.DataFrame) -> pd.DataFrame:
     questions = [pool.questions[number] for number in answers.index]
-    facts = [(question.id, question.question, question.gold) for question in questions]
+    facts = [
+        (question.id, question.question, " or ".join(question.golds) or None)
+        for question in questions
+    ]
     known = pd.DataFrame(facts, index=answers.index, columns=["id", "question", "gold"])
     return known.join(answers.rename(columns={name: f"{name} (method)" for name in known}))
 
@@ -197,7 +200,9 @@ def _quotes(pool: Pool, table: pd.DataFrame, numbers: Iterable[int]) -> list[Quo
 # %% ../../nbs/06_analysis/12_measuring.ipynb #e67fa046
 def _believed(pool: Pool, origin: Origin) -> Pool:
     column = origin.doubtful_gold
-    if not (pool.graded and column and alarms.gold_is_own_answer(pool.examples, column)):
+    if not (
+        pool.graded and column and alarms.gold_is_own_answer(pool.questions, pool.examples, column)
+    ):
         return pool
     bare = [question.model_copy(update={"gold": None}) for question in pool.questions]
     return replace(read_pool(bare, pool.protocol, origin), alarms=pool.alarms)
@@ -220,7 +225,8 @@ def measure(
     scorer: Scorer | None = None,
 ) -> Comparison:
     """Measure the package's methods and policies on a pool, and the caller's beside them."""
-    methods, policies, pool = methods or {}, policies or {}, _believed(pool, origin)
+    methods, policies, as_read = methods or {}, policies or {}, pool
+    pool = _believed(as_read, origin)
     _check_names(
         policies, [*POLICIES, "unified", "as recorded", *(f"vote@{k}" for k in FEWER_PATHS)]
     )
@@ -275,6 +281,6 @@ def measure(
         },
         tables=tables,
         curves=curves,
-        samples=_quotes(pool, table, spread),
+        samples=_quotes(as_read, table, spread),
         disputes=_quotes(pool, table, answers.index[:40]),
     )

@@ -10,6 +10,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from copy import copy, deepcopy
 from fractions import Fraction
+from warnings import warn
 
 import numpy as np
 import pandas as pd
@@ -33,13 +34,20 @@ def groups(ballots: Sequence[Ballot]) -> list[int]:
     return [numbers.setdefault(key, len(numbers)) for key in keys]
 
 # %% ../../nbs/06_analysis/02_outcomes.ipynb #b687d604
+_UNCOPYABLE = (TypeError, RuntimeError)  # what locks, sockets and connections raise
+
+
 def _own_copy(trainer: Trainable) -> Trainable:
-    """A deep copy. An attribute that cannot be copied, such as a client, is shared."""
-    with suppress(TypeError):
+    with suppress(*_UNCOPYABLE):
         return deepcopy(trainer)
+    warn(
+        f"{type(trainer).__name__} cannot be copied whole, so folds share part of it. If its fit "
+        "keeps anything in that part, its score is too high; give it a __deepcopy__",
+        stacklevel=1,
+    )
     twin = copy(trainer)
-    for name, value in vars(trainer).items():
-        with suppress(TypeError):
+    for name, value in getattr(trainer, "__dict__", {}).items():
+        with suppress(*_UNCOPYABLE):
             vars(twin)[name] = deepcopy(value)
     return twin
 
@@ -84,6 +92,8 @@ def decision_rows(
     method: str, examples: Sequence[Graded], decisions: Sequence[Decision]
 ) -> pd.DataFrame:
     """The rows of `outcomes` for decisions that have already been made."""
+    if odd := [decision for decision in decisions if not isinstance(decision, Decision)]:
+        raise InputError(f"{method}: decide must return the result of choose, not {odd[0]!r:.60}")
     return pd.DataFrame(
         {
             "method": method,

@@ -151,7 +151,8 @@ def comparison_to_show(
             has, other = (
                 ("there is", "compare") if comparison.graded else ("there is no", "agreement")
             )
-            raise InputError(f"{file}: {has} gold to compare with; use the {other} notebook")
+            advice = f"{has} gold to compare with; use the {other} notebook"
+            raise InputError(f"{file}: {next(iter(comparison.alarms), advice)}")
     comparison.origin.files = [name] if name else comparison.origin.files
     return comparison
 

@@ -91,6 +91,9 @@ class Full:
     alpha: Fraction = DEFAULT_ALPHA
     needs: ClassVar[str] = "verdicts"
 
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "alpha", exact_alpha(self.alpha))
+
     def _to_verify(self, ballot: Ballot) -> tuple[int, ...]:
         return tuple(unchecked(ballot).values())
 
@@ -161,8 +164,9 @@ class Lead:
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "alpha", exact_alpha(self.alpha))
-        if self.lead < 1:
-            raise InputError(f"lead must be at least 1 vote, not {self.lead}")
+        for name, count in {"paths": self.paths, "lead": self.lead}.items():
+            if not isinstance(count, Integral) or count < (name == "lead"):
+                raise InputError(f"Lead cannot have {name}={count!r}; it is a count")
 
     def step(self, ballot: Ballot) -> Move:
         a, b = _top_two(ballot)
