@@ -630,6 +630,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                                          'answer_calib/core/answers/reading.py'),
                                                    'answer_calib.core.answers.reading._option': ( '02_answers/reading.html#_option',
                                                                                                   'answer_calib/core/answers/reading.py'),
+                                                   'answer_calib.core.answers.reading._program_output': ( '02_answers/reading.html#_program_output',
+                                                                                                          'answer_calib/core/answers/reading.py'),
                                                    'answer_calib.core.answers.reading._ran_out': ( '02_answers/reading.html#_ran_out',
                                                                                                    'answer_calib/core/answers/reading.py'),
                                                    'answer_calib.core.answers.reading._repeats': ( '02_answers/reading.html#_repeats',

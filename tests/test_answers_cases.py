@@ -90,7 +90,7 @@ def test_reported_cases(case):
         "Answer: 84 pears were there, so 75 are left.",
         "So 75 are left.\n84 / 14 = 6 ✓",
         "Is it 75? 75 are left ✓\n70 are left ✗",
-        "Es bleiben 84 - 9 Birnen. Die Antwort lautet 75.\n\nFrage: Wie viel ist 2 + 2?\nAntwort: 4",
+        "Es bleiben 84 - 9 Birnen. Die Antwort lautet 75.\n\nFrage: Was ist 2 + 2?\nAntwort: 4",
         "Schritt-für-Schritt-Antwort: Es gibt 6 Reihen zu je 14.\n84 - 9 = 75.",
         "La réponse finale est 75, soit 84 moins 9.",
         "Réponse : 75 poires sur 84",
@@ -157,6 +157,17 @@ def test_a_thought_that_never_closes(text):
         ("Solve x^2 = 9.", "So x = 3 or x = -3.", "3, -3"),
         ("Solve x^2 = 9.", "The answer is 3 or -3.", "3 or -3"),
         ("Solve x^2 = 9.", "The roots are 3 and -3.", "3 and -3"),
+        ("Find the vertex.", "So the vertex is (2, 5).", "(2, 5)"),
+        (None, "So we have $\\sqrt2$ and $\\sqrt3$.", "\\sqrt2, \\sqrt3"),
+        (None, "So the least value is 7 when $x = 2$.", "7"),
+        (None, "The answer is Lima, which is large, and old.", "Lima"),
+        (None, "The answer is not obvious. It is 7.", "7"),
+        (None, "The answer is found by adding all of the parts to one another.\nIt is 7.", "7"),
+        (None, "The answer is yes (7 has 2 divisors).", "yes"),
+        (None, "The answer is:\n$$\n\\sqrt2\n$$\nIt took 3 steps.", "\\sqrt2"),
+        (None, "The answer is 7. If it were doubled, the answer would be 14.", "7"),
+        ("And the rest?", "Total 18", "18"),
+        ("How many?", "3 x 6 = 18 ✓", "18"),
         ("Solve 2x < 6.", "So x < 3.", "x < 3"),
         ("Find the equation of the line.", "It is $3x - y = -2$.", "3x - y = -2"),
         ("How much does she make?", "She sells 7 pies for $21.", "21"),
@@ -204,6 +215,7 @@ def test_formats(question, text, expected):
         "Let's go with B.",
         "My pick: B",
         "Only B fits.",
+        "The answer is (B), because it is commoner than oxygen, (A).",
         "I believe B is right, since A is only a fifth.",
         "I'm fairly sure it is B, not A.",
         "Definitely not A; B fits.",
@@ -331,6 +343,21 @@ def test_the_output_of_a_program_is_a_literal():
         True,
         False,
     )
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("x = 1, so the output is `[1,2]`.", "[1, 2]"),
+        ("The answer is 'Hi.'.", "Hi."),
+        ("[1,2]", "[1, 2]"),
+        ("[ANSWER]\nassert f(1) == 'a B'\n[/ANSWER]", "a B"),
+        ("\\boxed{\\texttt{a B}}", "a B"),
+        ("It returns 5.", "5"),
+    ],
+)
+def test_ways_of_giving_a_literal(text, expected):
+    assert answers(text, question="def f(x): ...\nWhat does f(1) give?") == (expected,)
 
 
 @pytest.mark.parametrize("choices", [None, GAS["choices"]])

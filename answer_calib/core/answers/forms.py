@@ -37,6 +37,7 @@ _TIDY = [
         (r"(?<![\d)])!=|≠|\\neq(?![a-z])", r"\\ne "),
         (r"∞", r"\\infty "),
         (r"[，、]", ", "),
+        (rf"(?<=\d) ?{either('tick')}\uFE0F?", ""),
         (r"\\%", "%"),
         (r"[−–]", "-"),
         (r"π", r"\\pi "),
@@ -190,6 +191,7 @@ def _respelt(token: re.Match[str]) -> str:
 
 def literal(answer: str) -> str:
     """One spelling of a value that a program gives."""
+    answer = re.sub(r"\A\s*assert .* == |\A\\text\w*\{(.*)\}\Z", r"\1", answer)
     bare = answer.strip().strip("`")
     if bare[:1] + bare[-1:] in ("[]", "{}", "()") or bare in ("true", "false"):
         return _IN_LITERAL.sub(_respelt, bare)

@@ -157,11 +157,11 @@ class Asked:
     @cached_property
     def for_literal(self) -> bool:
         """Whether it shows a program, so that case and punctuation in the answer matter."""
-        return (
-            not self.told
-            and ("(" in self.text or "`" in self.text)
-            and bool(_RUNS_CODE.search(self.text))
-        )
+        if self.told or not (
+            ("(" in self.text or "`" in self.text) and _RUNS_CODE.search(self.text)
+        ):
+            return False
+        return self.wants not in ("verdict", "work") and not re.search("how m[au]", self.ask)
 
 
 @lru_cache(maxsize=64)

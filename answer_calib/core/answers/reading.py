@@ -132,6 +132,7 @@ def _option(reply: _Reply, options: Options, start: int, end: int, *, cued: bool
     return None
 
 # %% ../../../nbs/02_answers/05_reading.ipynb #abb9d78c
+_LITERAL = re.compile(r"""\**(`[^`]+`|'.*'|".*"|[\[({].*[\])}])[*.\s]*\Z""")
 _UNKNOWN = re.compile(r"\W*(unknown)\b(?=\W*\Z|\**[.,]| because)")
 _OFFERED = re.compile(r"(?:\bor |, |/ ?)\W?unknown\b(?! [a-z]+ [a-z])|\bunknown\W? or ")
 
@@ -148,6 +149,8 @@ def _in_statement(said: _Reply, *, bare: bool) -> Outcome:
         found = _option(said, said.options, 0, len(said.text), cued=True)
     elif unknown := offered_unknown(said.lower, said.question):
         return unknown
+    elif said.question.for_literal and (quoted := _LITERAL.match(said.text)):
+        return Found(literal(quoted[1]), *quoted.span(1))
     elif bare:
         found = Found(plain(said.text), 0, len(said.text))
     else:
@@ -269,7 +272,6 @@ def _is_work(reply: _Reply) -> Outcome:
 
 # %% ../../../nbs/02_answers/05_reading.ipynb #17123e3d
 _BOLD = re.compile(r"\*\*([^*\n:]{1,60})\*\*(?!:)")
-_BOLD_SUBJECT = re.compile(r"\*\*([^*\n:\d]{1,60})\*\* (?:is|was|are|were) the\b")
 
 
 def _whole_reply(reply: _Reply) -> Outcome:
@@ -287,8 +289,6 @@ def _in_bold(reply: _Reply) -> Outcome:
         return None
     if reply.options or question.wants == "verdict":
         return None
-    if not question.is_numerical and (name := _BOLD_SUBJECT.match(reply.text)):
-        return Found(plain(name[1]), *name.span(1))
     bold = [b for b in _BOLD.finditer(lower) if quantity(b[1].lstrip("$"))]
     values = {plain(b[1]) for b in bold}
     if len(values) != 1 or (value := values.pop()) in question.given:
@@ -454,6 +454,7 @@ _VERDICT = re.compile(
     rf"({either('yes', 'no')})\**(?:[.,!:。，]|\Z)"
 )
 _DESCRIBED = re.compile(r"(?<=[a-z]), (?:which|who|an?|[a-z]+ed)\b")  # "Lima, founded in 1535"
+_GIVES = re.compile(r"(?:\b(?:is|be|returns?|prints?|gives|outputs?):?|==) ")
 _COPULA = re.compile(
     r"(.*) (?:is|was|are|were|has been|would be|will be)(?: by| in| called)? (?!not )(.+)"
 )
@@ -507,6 +508,18 @@ def _in_words(reply: _Reply) -> Outcome:
     return span and _moved(stated(reply.text[slice(*span)], reply.question), span[0])
 
 
+def _program_output(reply: _Reply) -> Outcome:
+    """The literal that ends the reply to a question about a program."""
+    if reply.options or not reply.question.for_literal:
+        return None
+    line = max(reply.text.rfind("\n") + 1, len(reply.text) - LONGEST)
+    leads = _GIVES.finditer(reply.lower, line)
+    for start in reversed([line, *(lead.end() for lead in leads)]):
+        if quoted := _LITERAL.match(reply.text, start):
+            return Found(literal(quoted[1]), *quoted.span(1))
+    return None
+
+
 def _words_first(reply: _Reply) -> Outcome:
     """Words, where the question is not about numbers and the path calculates nothing."""
     question = reply.question
@@ -517,6 +530,7 @@ def _words_first(reply: _Reply) -> Outcome:
 RULES: dict[str, Callable[[_Reply], Outcome]] = {
     "out of tokens": _ran_out,
     "code, data or other work": _is_work,
+    "a program's output": _program_output,
     "whole reply": _whole_reply,
     "headline": _headline,
     "bold": _in_bold,

@@ -62,9 +62,12 @@ _ONE = r"(?:[a-z] ?= ?)?-?\d[\d./]{0,20}(?<!\.)"
 _COMPOUND = re.compile(
     r"(?:(?:(?<= is )|(?<= at ))\d{1,9}(?:(?: ?: ?\d{1,9})+(?: ?[ap]m)?| ?[ap]m)"
     rf"|(?:(?<= are )|\b(?=[a-z] ?=)){_ONE}(?:, {_ONE}){{0,9}},? (?:and|or) {_ONE}"
+    rf"|(?<= is )[\[(]{_ONE}(?:, ?{_ONE}){{1,99}}[\])]"
     rf"|(?:{_ONE} ?[<≤]=? ?)?\b[a-z] ?[<>≤≥]=? ?{_ONE})(?=[\s.*]*\Z)"
 )
-_MAY_BE_COMPOUND = re.compile(r"[<>≤≥]|\d(?:[/.-]\d\d?[/.-]| ?: ?\d|\d{3}| ?[ap]m|,? (?:and|or) )")
+_MAY_BE_COMPOUND = re.compile(
+    r"[<>≤≥]|\d(?:[/.-]\d\d?[/.-]| ?: ?\d|\d{3}|[\])]| ?[ap]m|,? (?:and|or) )"
+)
 
 
 @lru_cache(maxsize=256)  # the paths of one question often end in the same words
@@ -78,7 +81,7 @@ def _candidates(sentence: str, question: Asked) -> list[Number]:
     whole = [*dates, *_COMPOUND.finditer(sentence)]
     if question.wants == "number":
         whole = [w for w in whole if ":" in w[0] and sentence.endswith(" is ", 0, w.start())]
-    elif not question.for_all:
+    elif not question.for_all:  # "x = 2 and y = 3" is then only working
         whole = [w for w in whole if " and " not in w[0] or "=" not in w[0]]
     if question.for_date and whole:
         numbers = []
@@ -89,7 +92,7 @@ def _candidates(sentence: str, question: Asked) -> list[Number]:
 _ASIDE = re.compile(
     rf"{either('aside')}(?:[^,，;:=]|,\d)*+(?!=)|\([^()]*\)|`[^`]*`|\b(?:the|those|these) \$?\d"
     r"|(?:\bnot|, [a-z]+ed (?:in|on|by)) \$?\d|\bwhich is \S+ (?:more|less|fewer|times|of)\b[^,]*"
-    r"|\bwhich is \w+ than\b[^,]*"
+    r"|\bwhich is \w+ than\b[^,]*|\b(?:when|at|where) \$?[a-z] ?= ?\S+"
     r"|\bconfiden[^,;]*|\d[\d.]*%? (?:confiden|sure|certain)"
 )
 _OUTCOME = re.compile(r"[,;] (?:and )?(?:so|therefore|thus|hence)\b")
@@ -254,20 +257,18 @@ def _is_subject(lower: str, number: Number, end: int, question: Asked) -> bool:
 
 # %% ../../../nbs/02_answers/03_values.ipynb #11431648
 _NEGATED = re.compile(r"(?:not|neither|either|between|something|based|as follows|given|that)\b")
-_IS_VALUE = re.compile(r" (?:is|be) \W?\d\S*(?: \w+)?\W*\Z")
 _VERDICT = re.compile(rf"({either('yes', 'no')})(?=[*\"]*(?:[.,;:!。，]| [-–—(]| because|\s*$))")
 _FUNCTION_WORD = re.compile(r"\b(?:the|a|an|of|to|in|is|are|was|be|and|it|we|for)\b")
 _LABELS_A_VALUE = re.compile(r"(?:Total|Result|Sum|[:=]) \W?\d")
 _JUST_A_NUMBER = re.compile(r"\$?([1-9][0-9]*)\.?")
 
 
-def _is_text(answer: str, comment: str, question: Asked) -> bool:
+def _is_text(answer: str, question: Asked) -> bool:
     if question.wants == "number":
         return False
     is_title = len(answer.split()) < 4 and answer.istitle() and not _LABELS_A_VALUE.search(answer)
     is_name = question.wants == "name" or is_title
-    has_value = re.search(r"\d", answer) or (len(comment) > 20 and _IS_VALUE.search(comment))
-    return is_name or not has_value
+    return is_name or not re.search(r"\d", answer)
 
 
 @lru_cache(maxsize=256)
@@ -308,7 +309,7 @@ def stated(statement: str, question: Asked) -> Found | None:
         return None
     is_value = value_of(answer) is not None or (leads and "=" not in answer)
     is_latex = is_maths(answer) and "\\" in answer
-    return whole if is_value or is_latex or _is_text(answer, lower[end:], question) else None
+    return whole if is_value or is_latex or _is_text(answer, question) else None
 
 # %% ../../../nbs/02_answers/03_values.ipynb #8632beea
 _LETTERED = re.compile(r"(?<![\w$€£.])(\d[\d.]*+)([kgmlh])\b")
