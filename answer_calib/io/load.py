@@ -30,6 +30,7 @@ from answer_calib.io.columns import (
     signal_column,
     usual_for,
 )
+from .files import FilePath, files_behind, read_from
 from .gold import with_gold
 from answer_calib.io.harnesses import (
     harness_questions,
@@ -199,6 +200,10 @@ def _checked(first: Row, rows: Iterable[Row], columns: Columns) -> Iterator[Row]
         yield with_fields(row, columns, strict=row is first) if columns else row
 
 # %% ../../nbs/03_files/13_load.ipynb #7b3ed767
+def _other_rows(source: Source, findings: Findings) -> Iterator[Row]:
+    return read_rows(source, findings.note, files=findings.other_files)
+
+
 def _questions(
     rows: Iterator[Row],
     columns: Columns,
@@ -224,7 +229,7 @@ def _questions(
         if columns:
             fault = f"{option('columns')} does not apply to a batch; see {option('gold')}"
             raise InputError(f"{first.where}: {fault}")
-        asked = () if requests is None else only_requests(read_rows(requests, findings.note))
+        asked = () if requests is None else only_requests(_other_rows(requests, findings))
         return batch_questions(chain(asked, rows), findings)
     if requests is not None:
         fault = f"{option('batch_input')} is given, but this is not a batch's output"
@@ -310,12 +315,11 @@ def _stream(
         raise InputError("only one file can be read from standard input")
     questions = _read(source, columns, batch_input, signal, findings)
     if gold is not None:
-        questions = with_gold(questions, read_rows(gold, findings.note), findings)
+        questions = with_gold(questions, _other_rows(gold, findings), findings)
     if (first := next(questions, None)) is None:
         place = f"{name_of(source)}: " if isinstance(source, str | os.PathLike) else ""
         raise InputError(f"{place}there are no questions")
-    yield first
-    yield from questions
+    yield from read_from(chain([first], questions), findings.files + findings.other_files)
 
 
 def load(
@@ -356,6 +360,7 @@ class Loaded:
     notes: list[str]  # what `load` would warn of
     layout: str  # what kind of file it was taken for, in plain words
     roles: dict[str, list[str]]  # the columns or keys that played each role, if any did
+    files: list[FilePath]  # all that were read, now or when the questions were first loaded
 
 
 def read(
@@ -370,5 +375,5 @@ def read(
     with tally(notes.append) as findings:
         questions = list(_stream(source, columns or {}, batch_input, gold, findings))
     roles = {role: findings.roles[role] for role in ROLES if role in findings.roles}
-    files = f", from {len(findings.files):,} files" if len(findings.files) > 1 else ""
-    return Loaded(questions, notes, findings.layout + files, roles)
+    count = f", from {len(findings.files):,} files" if len(findings.files) > 1 else ""
+    return Loaded(questions, notes, findings.layout + count, roles, files_behind(questions))

@@ -15,8 +15,8 @@ from xopen import xopen
 
 from ..core.errors import InputError
 from ..core.records import MAX_PATHS, Question, ReasoningPath, parse_question
-from .files import FilePath, replacing
-from .lines import COMPRESSED, MAX_LINE, Row, parse_json, read_json_lines, suffix_of
+from .files import COMPRESSED, FilePath, read_from, replacing, suffix_of
+from .lines import MAX_LINE, Row, parse_json, read_json_lines
 
 # %% ../../nbs/03_files/03_pool.ipynb #d49a7d3a
 FORMAT_VERSION = 1
@@ -59,7 +59,7 @@ def pool_questions(rows: Iterable[Row]) -> Iterator[Question]:
 
 def read_pool(path: FilePath) -> Iterator[Question]:
     """Stream the questions of a pool file, or of standard input for "-"."""
-    return pool_questions(read_json_lines(path))
+    return read_from(pool_questions(read_json_lines(path)), [path])
 
 # %% ../../nbs/03_files/03_pool.ipynb #4738e34f
 def _path_record(path: ReasoningPath) -> dict[str, Any]:

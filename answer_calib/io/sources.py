@@ -8,7 +8,6 @@ __all__ = ['Source', 'read_rows']
 # %% ../../nbs/03_files/12_sources.ipynb #c6593280
 import json
 import os
-import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from io import BufferedReader, BytesIO
 from itertools import chain, islice
@@ -17,7 +16,7 @@ from typing import Any, cast
 
 from ..core.errors import InputError
 from .columns import Columns, named
-from .files import FilePath
+from .files import DATA, FilePath, data_files, holds_report, suffix_of
 from .inspect_logs import inspect_rows, is_inspect_log
 from answer_calib.io.lines import (
     Note,
@@ -28,7 +27,6 @@ from answer_calib.io.lines import (
     name_of,
     open_bytes,
     parse_json,
-    suffix_of,
     text_lines,
 )
 from .tables import csv_rows, frame_rows, parquet_rows, record_rows, records_in
@@ -106,28 +104,14 @@ def _file_rows(path: FilePath, note: Note, wanted: Sequence[str]) -> Iterator[Ro
             yield from _text_rows(stream, name, note, wanted)
 
 # %% ../../nbs/03_files/12_sources.ipynb #552b0811
-_DATA = (".jsonl", ".ndjson", ".csv", ".tsv", ".parquet", ".eval")
-
-
-def _in_order(path: Path) -> str:
-    return re.sub(r"[0-9]+", lambda number: number[0].zfill(20), path.name)
-
-
-def _data_files(folder: Path, note: Note) -> list[Path]:
-    try:
-        found = sorted((p for p in folder.iterdir() if p.name[0] not in "._"), key=_in_order)
-    except OSError as error:
-        raise InputError(f"{folder}: {error.strerror}") from None
-    files = [path for path in found if not path.is_dir()]
-    data = [path for path in files if suffix_of(path) in _DATA]
-    if not data:
-        inner = (path for path in found if path.is_dir() and not path.is_symlink())
-        data = [file for path in inner for file in _data_files(path, note)]
-    data = data or [path for path in files if suffix_of(path) == ".json"]
-    used = {*data, *(parent for path in data for parent in path.parents)}
-    for path in (path for path in found if path not in used):
-        note(str(path), "left out of the folder's files; name it to have it read")
-    return data
+def _in_folder(name: FilePath, note: Note) -> list[Path]:
+    if holds_report(name):
+        raise InputError(
+            f"{name}: this folder holds a report, whose tables are not data; name the files to read"
+        )
+    if not (found := data_files(Path(name), note)):
+        raise InputError(f"{name}: this is a folder with no {', '.join(DATA)} or .json file")
+    return found
 
 
 def _files(names: Iterable[object], note: Note) -> list[FilePath]:
@@ -135,10 +119,7 @@ def _files(names: Iterable[object], note: Note) -> list[FilePath]:
     for number, name in enumerate(names):
         if not isinstance(name, str | os.PathLike):
             raise InputError(f"record {number}: expected a file's name, like those before it")
-        found: Sequence[FilePath] = [name]
-        if name != "-" and os.path.isdir(name) and not (found := _data_files(Path(name), note)):
-            raise InputError(f"{name}: this is a folder with no {', '.join(_DATA)} or .json file")
-        for file in found:
+        for file in _in_folder(name, note) if name != "-" and os.path.isdir(name) else [name]:
             if (real := os.path.realpath(file)) in files:
                 note(name_of(file), "given twice, and read once")
             files.setdefault(real, file)
