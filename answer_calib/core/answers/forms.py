@@ -142,6 +142,7 @@ EQUALS = re.compile(r"=(?![^{}]*\})")  # not the one under a summation sign
 _LETTER = re.compile(
     r"(?i:option |choice )?(?:\(([A-Ja-j])\)|([A-J])[).:])(?: (?![A-Z]\.)[^-+*/^=(].*)?"
 )
+_PART_LABEL = re.compile(r"(?:\A|[,;]? )\((?:[a-d]|i{1,3})\) (?!and |or )")
 LETTERS = re.compile(r"\(?[A-J]\)?(?:(?:,? and |,? & |[,;] ?)\(?[A-J]\)?)+")
 _NO_ANSWER = re.compile(r"n/a|null|unknown|unextractable|\[invalid\]|(?![-#]\Z)[-?!.,;:…_—#*¿¡ ]*")
 _VERDICTS = {word: column for column in ("yes", "no") for word in entries(column)}
@@ -157,6 +158,8 @@ def _plain(answer: str) -> str | None:
     if measure := TWO_UNITS.fullmatch(answer):
         return " ".join(measure.group("large", "small"))
     answer = re.sub(r"\A[a-z] ?(?:\\in(?![a-z])|\\approx|[∈≈]) ?", "", answer)
+    if len(labelled := _PART_LABEL.split(answer)) > 2 and not labelled[0] and all(labelled[1:]):
+        answer = ", ".join(_plain(part) or part for part in labelled[1:])
     if answer.count("=") > 1 and len(items := parts(answer)) > 1:
         names = [SOLVED_FOR.match(item) for item in items]
         if all(names) and len({name[1] for name in names if name}) == 1:
@@ -201,7 +204,7 @@ def literal(answer: str) -> str:
 # %% ../../../nbs/02_answers/01_forms.ipynb #817b9d31
 _MATHS = re.compile(
     r"[\\^_=/<>{}\[\]|]|(?<![A-Z])\*|\+ ?[\w(]"
-    r"|\d[a-z(!]|^-|^\((?![A-Z]\w\w)|\d ?[-,:] ?\d|\b[a-z] ?- ?\w\b"
+    r"|\d[a-z(!]|^-|^\((?![A-Z]\w\w)|\d ?[-,:] ?-?\d|\b[a-z] ?- ?\w\b"
 )
 _WORD = re.compile(
     r"[\w\u0900-\u0963\u0966-\u0e7f]+[+#]*|[\u2600-\u27bf]"

@@ -186,10 +186,9 @@ def localised(text: str, question: str = "") -> str:
     ending = text[-300:].lower()
     if "the " in ending or "answer" in ending or not _AMBIGUOUS.search(text):
         return text
-    around = ending if re.search(r"[^\W\d]{2} [^\W\d]{2}", ending) else f"{ending} {question}"
-    is_continental = _FOREIGN_CUE.search(around) or (
-        " the " not in around and _DECIMAL_COMMA.search(around)
-    )
+    around = ending if "the " in question else f"{ending} {question[-300:]}"
+    needed = 2 if around.isascii() else 1  # "El Paso" is not yet Spanish
+    is_continental = _FOREIGN_CUE.search(ending) or len({*_DECIMAL_COMMA.findall(around)}) >= needed
     return _CONTINENTAL.sub(_with_a_point, text) if is_continental else text
 
 # %% ../../../nbs/02_answers/00_numbers.ipynb #511298f2

@@ -28,8 +28,9 @@ _WORDINGS: dict[Wants, re.Pattern[str]] = {
         rf"{_OPENS}(?:who|where|name|(?:in |on )?which(?! number| year| value)|classify|label)\b"
     ),
     "work": re.compile(
-        rf"{_OPENS}(?:(?:write|draft|plan|suggest|summari[sz]e|translate|explain|describe|rewrite"
-        r"|implement|refactor|fix|generate|create|compose|outline|recommend|why)\b"
+        rf"{_OPENS}(?!.*how m[au])(?:(?:write (?:an?|me|some|the (?:code|query|function))"
+        r"|draft|plan|suggest|summari[sz]e|translate|explain|describe|rewrite|implement|refactor"
+        r"|fix|generate|create|compose|outline|recommend|why)\b"
         r"(?!.*(?:\b(?:as a|answer|fraction|decimal|equation|expression|form)\b|[$\\]))"
         r"|(?:give me an?|how (?:do|can|should) (?:i|you)|how to)\b)"
     ),

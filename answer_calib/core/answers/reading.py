@@ -479,6 +479,8 @@ def _completion(reply: _Reply, start: int, end: int) -> tuple[int, int] | None:
     clause = reply.lower.find(", ", start + 12, end)
     for stop in (end, clause) if clause > 0 else (end,):
         if copula := _COPULA.match(reply.lower, start, stop):
+            if not re.search("[a-z]", copula[1]):  # "9.9 is larger"
+                return None
             if words(copula[1]).split()[-1:] == ["it"] or _repeats(copula[1], reply.question):
                 return copula.start(2), end
             if (

@@ -93,16 +93,17 @@ _CODE = re.compile(
       | (?:[A-Z]\w{2,5}:\ |<\w+>|`+)?\ *
         (?: (?:def|function|func|fn)\ \w*\( | class\ \w+[(:\ ][^\n]{0,80}[:{](?=\n) | class\ \w+:
           | import\ [\w.]+(?:\ as\ \w+)?;?(?=\n|\Z) | from\ [\w.]+\ import\  | \#include | \#!/
-          | (?:const|let|var|int)\ \w+\ ?=[^\n]{1,200}(?:;|=>) | public\ (?:static|class|void)
+          | (?:const|var|int|let(?=[^\n]*[(>]))\ \w+\ ?=[^\n]{1,200}(?:;|=>)
+          | public\ (?:static|class|void)
           | return\ (?!o[fn]\ |to\ |the\ ) | (?:print|console\.log)\( | (?:\w+\ =\ )?lambda\ \w+:
           | (?:for|while|if|int|void)\b[^\n]{0,200}\)\ ?\{
           | for\ \w+\ in\ [^\n]{1,80}:(?=\n[ \t]) | <(?:\?xml|!DOCTYPE|html|div)\b
           | SELECT\s | (?:INSERT\ INTO|DELETE\ FROM|UPDATE\ \w+\ SET|WITH\ \w+\ AS)\b
           | (?:CREATE|DROP|ALTER)\ (?:TABLE|INDEX|VIEW)\b
           | (?:select\ [^\n]{0,200}|delete\ )from\ \w+(?:\ (?:where|join|limit|order|group)\b|;)
-          | (?:\$\ )?[a-z]{2,12}\ (?:[\w./~*]+\ ){0,2}--?[a-z]+\ [^\n=]*+(?=\n|\Z)(?<![a-z]\.)
+          | (?:\$\ )?(?:ls|head|tail|grep|find\ [./~]\S*|cut|sort|tar|kill|du|ps)\ --?\w
           | (?:\$\ )?(?:sudo|chmod|git|pip|curl|docker)\  )
-        [^\n]*+(?:\n(?![A-Z][a-z]+[ :,]|[*\\<]|\#\#|```)[^\n]*+)*+)""",
+        [^\n]*+(?:\n(?![A-Z][a-z]+[ :,]|[*\\<]|\#\#|```|[^\n]{0,30}answer\ is)[^\n]*+)*+)""",
     re.VERBOSE,
 )
 
@@ -114,6 +115,7 @@ def without_code(text: str) -> str:
 # %% ../../../nbs/02_answers/02_replies.ipynb #9056fafb
 CONCLUDES = re.compile(rf"{either('so', 'answer')}|^\W*so\b")
 CALCULATES = re.compile(r"[\d)%] ?= ?\W{0,2}\d|[-+*/×÷] ?\W?\d[^=\n]{0,30}= ?\W{0,2}\d")
+_YIELDS = re.compile(r"\b(?:get|gives|makes|leaves|total|result|is|are|has|have)\W{1,4}\d")
 _ITEM = re.compile(r"[ *#]*(?:\d{1,2}[.)] |[-•*] |(?:step|day|week) \d{1,2}\b)")
 _ENTRY = re.compile(r" *[\w -]{1,30}:(?: +(?:(?P<number>[-$]?\d.*)|[^.]*))?|<(\w+)>.*")
 
@@ -121,7 +123,9 @@ _ENTRY = re.compile(r" *[\w -]{1,30}:(?: +(?:(?P<number>[-$]?\d.*)|[^.]*))?|<(\w
 def is_listing(lower: str) -> bool:
     """Whether a lower-cased reply is a plan or a record."""
     lines = [line for line in lower[-4 * LONGEST :].splitlines() if line.strip()]
-    if len(lines) < 2 or CALCULATES.search(lower) or CONCLUDES.search(lines[-1]):
+    if len(lines) < 2 or CALCULATES.search(lower):
+        return False
+    if CONCLUDES.search(lines[-1]) or _YIELDS.search(lines[-1]):
         return False
     if all(fields := [_ENTRY.fullmatch(line) for line in lines]):
         return not all(field and field["number"] for field in fields)

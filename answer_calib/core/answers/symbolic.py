@@ -66,6 +66,7 @@ def _parsed(formula: str) -> Any:
 
     repairs = NormalizationConfig(basic_latex=True, malformed_operators=True, boxed="none")
     config = ConversionConfig(lowercase_symbols=False)
+    formula = re.sub(r"\A(?=\\pm)", "0", formula)  # the grammar has no leading ±
     return latex2sympy(formula, normalization_config=repairs, conversion_config=config)
 
 

@@ -241,7 +241,7 @@ def _is_list(lower: str, question: Asked) -> bool:
 
 # %% ../../../nbs/02_answers/03_values.ipynb #edbdd6de
 _CURRENCY = re.compile(r"(?:\\?[$€£¥₹]|rs\.? ?)?")
-_GOES_ON = re.compile(rf"(?: [a-z]+){{2,}}, (?:and )?(?:so\b|{either('so')}|[a-z]+ing\b)\D*\d")
+_GOES_ON = re.compile(rf"(?: [a-z]+){{2,}}, (?:and )?(?:so\b|{either('so')})\D*\d")
 
 
 def _hedges(statement: str, first: Number, second: Number) -> bool:
