@@ -105,7 +105,7 @@ def test_harmless_differences(saved, read, data, caplog):
         (b'["1", "2"]', "expected a JSON object"),
         (b'{"id": 3}', "paths"),
         (b'{"paths": "18"}', "paths"),
-        (b'{"paths": [{"text": "1", "score": 1.5}]}', r"paths\[0\].score"),
+        (b'{"paths": [{"text": "1", "score": "high"}]}', r"paths\[0\].score"),
         (b'{"paths": ["1"], "format_version": 2}', "newer"),
         (b'{"paths": ["1"], "format_version": "two"}', "format_version"),
     ],

@@ -2,6 +2,8 @@
 
 import json
 import pickle
+import re
+from ast import literal_eval
 from pathlib import Path
 
 import pandas as pd
@@ -89,3 +91,247 @@ def test_a_command_reruns_into_its_source_folder_but_not_onto_a_shard(cli, comma
         assert cli(*command.split(), "own", "--out", "own/results/result.csv").code == 0
     assert cli(*command.split(), "own", "--out", "own/log.csv").code == 2
     assert Path("own/log.csv").read_text() == LONG
+
+
+def told(source, **options):
+    return "\n".join(read(source, **options).notes)
+
+
+PARIS = ["The answer is Paris"] * 2
+
+
+@pytest.mark.parametrize("name", ["answer", "answers"])
+@pytest.mark.parametrize("paths", [PARIS, ["NYC", "NYC"], [*PARIS, "NYC"]])
+def test_spellings_of_the_gold_are_not_the_paths_answers(name, paths):
+    rows = [{"question": "a", name: ["NYC", "New York"], "responses": paths}]
+    with pytest.raises(InputError, match=f"columns={{'gold': '{name}'}}"):
+        read(rows)
+    (question,) = load(rows, columns={"gold": name})
+    assert question.gold == ["NYC", "New York"]
+    assert [path.answer for path in question.paths] == [None] * len(paths)
+
+
+def test_spellings_beside_numbered_paths_are_refused_in_a_csv_file():
+    write("nq.csv", "question,answers,response_1,response_2\na,\"['NYC', 'NY']\",Paris,Paris\n")
+    with pytest.raises(InputError, match="could be the gold"):
+        read("nq.csv")
+
+
+@pytest.mark.parametrize(
+    ("answers", "paths"),
+    [(["1000", "7"], ["It is 1,000.", "So 7."]), (["4", "4", "5"], ["four", "four", "five"])],
+)
+def test_the_paths_own_answers_are_still_read(answers, paths):
+    loaded = read([{"question": "a", "answers": answers, "responses": paths}])
+    assert ([path.answer for path in loaded.questions[0].paths], loaded.notes) == (answers, [])
+
+
+def test_one_row_whose_answers_do_not_fit_is_pointed_out_wherever_it_is():
+    fits = {"answers": ["4", "5"], "responses": ["It is 4.", "It is 5."]}
+    odd = {"answers": ["NYC", "New York"], "responses": PARIS}
+    for rows in ([odd, fits, fits], [fits, fits, odd]):
+        assert "could be the gold" in told(rows)
+
+
+@pytest.mark.parametrize("key", ["paths", "responses"])
+@pytest.mark.parametrize("gold", ["None", "null", "[]", "()", "[None]", "[nan]", "NaN", "NaT"])
+def test_a_gold_that_spells_nothing_is_pointed_out(key, gold):
+    assert gold in told([{"gold": gold, key: PARIS}])
+
+
+def test_none_stays_an_answer_and_is_pointed_out_in_a_table_of_gold():
+    loaded = read([{"id": 1, "paths": ["None"]}], gold=[{"id": 1, "gold": "None"}])
+    assert loaded.questions[0].gold == "None" and "graded as an answer" in loaded.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("gold", "path", "golds"),
+    [
+        ("('NYC', 'New York')", "It is NYC.", ["NYC", "New York"]),
+        ("{'NYC', 'New York'}", "It is NYC.", ["NYC", "New York"]),
+        ("('NYC',)", "It is NYC.", ["NYC"]),
+        ("['NYC', None]", "It is NYC.", ["NYC"]),
+        ("[nan, 'NYC']", "It is NYC.", ["NYC"]),
+        ("('a', 'b')", "It returns ('a', 'b').", ["('a', 'b')"]),
+        ("('a',)", "It returns ('a',).", ["('a',)"]),
+        ("[None, 'a']", "It returns [None, 'a'].", ["[None, 'a']"]),
+        ("{'a': 'b'}", "It is a.", ["{'a': 'b'}"]),
+    ],
+)
+def test_any_collection_of_spellings_is_read_unless_the_paths_give_one(gold, path, golds):
+    assert next(load([{"gold": gold, "responses": [path, path]}])).golds == golds
+
+
+@pytest.mark.parametrize("target", ["[100, 150]", "[100 150]", "[100]"])
+def test_a_list_of_numbers_is_pointed_out_unless_the_paths_give_lists(target):
+    def log(path):
+        return [{"doc_id": 0, "target": target, "resps": [[path, path]]}]
+
+    assert "spells a list of numbers" in told(log("The answer is 100."))
+    assert told(log("The answer is [100, 150].")) == ""
+
+
+def test_columns_as_lists_need_no_usual_id():
+    table = {"idx": [0, 1], "instruction": ["a", "b"], "response": ["It is 1.", "It is 2."]}
+    with pytest.raises(InputError, match="no column says which question"):
+        read(table | {"gold": [1, 2]})
+    questions = load(table | {"gold": [1, 2]}, columns={"id": "idx"})
+    assert [question.gold for question in questions] == ["1", "2"]
+    assert "columns={'id': 'idx'}" in told(table)
+    loaded = read({"gold": ["NYC", "New York"], "responses": PARIS})
+    assert (len(loaded.questions), loaded.notes) == (1, [])
+
+
+SHAPES = {"wide": {"responses": PARIS}, "pool": {"paths": PARIS}, "long": {"response": "4"}}
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize(
+    "name", ["dataset", "model", "llm", "engine", "generator", "checkpoint", "model_name_or_path"]
+)
+def test_several_models_or_datasets_are_told_once(shape, name):
+    def rows(labels):
+        return [{"id": i, name: label, **SHAPES[shape]} for i, label in enumerate(labels)] * 2
+
+    assert told(rows("ab")).count(f"2 {'datasets' if name == 'dataset' else 'models'}") == 1
+    assert told(rows("aa")) == ""
+
+
+def test_checkpoints_of_one_model_are_told_and_tasks_that_are_questions_are_not():
+    rows = [{"id": 1, "model": "m", "checkpoint": step, "response": "4"} for step in (100, 200)]
+    assert "'checkpoint' names 2 models" in told(rows)
+    assert told([{"task": f"Add {n} and 2.", "responses": PARIS} for n in (1, 2)]) == ""
+
+
+@pytest.mark.parametrize("name", ["source", "subject"])
+def test_ids_that_repeat_across_subjects_are_told_unless_the_text_agrees(name):
+    rows = [{"id": 1, name: label, "response": "4"} for label in "ab"]
+    assert f"differ in {name!r}" in told(rows)
+    assert told([row | {"question": "2 + 2?"} for row in rows]) == ""
+
+
+@pytest.mark.parametrize(
+    ("tool", "params", "text"),
+    [
+        ("check_answer", {}, ""),
+        ("submit", {}, "9"),
+        ("done", {"submit_name": "done"}, "9"),
+        ("done", {"submit": {"name": "done"}}, "9"),
+        ("done", {"submit": ["done", None]}, "9"),
+        ("submit", {"submit_name": "done"}, ""),
+    ],
+)
+def test_only_inspects_submit_tool_gives_an_answer(tool, params, text):
+    logs = pytest.importorskip("inspect_ai.log")
+    from inspect_ai.model import ModelOutput
+
+    log = logs.read_eval_log(Path(__file__).parent / "fixtures/logs/inspect_sums.eval")
+    log.samples = log.samples[:1]
+    log.samples[0].output = ModelOutput.for_tool_call("m", tool, {"answer": "9"}, content="Hm.")
+    log.plan.steps[0].params = params
+    write("log.json", log.model_dump_json())
+    assert next(load("log.json")).paths[0].text == text
+
+
+REWARDS = {
+    "wide": lambda scores: {"responses": PARIS, "scores": scores},
+    "search": lambda scores: {"problem": "a", "completions": PARIS, "agg_scores": scores},
+    "beside": lambda scores: {"paths": PARIS, "scores": scores},
+    "inside": lambda scores: {"paths": [{"text": "4", "score": score} for score in scores]},
+}
+
+
+def evidence(source, **options):
+    paths = (path for question in load(source, **options) for path in question.paths)
+    return [(p.score, *(p.signals or {}).values()) for p in paths]
+
+
+@pytest.mark.parametrize("shape", REWARDS)
+def test_raw_rewards_are_a_signal_wherever_the_first_is(shape):
+    scores = [[0.1, 0.9]] * 300 + [[2.5, -1.0]]
+    rows = [REWARDS[shape](each) for each in scores]
+    expected = [(None, score) for each in scores for score in each]
+    assert evidence(rows) == evidence(write("log.jsonl", rows)) == expected
+    assert evidence(pd.DataFrame(rows)) == expected
+
+
+@pytest.mark.parametrize("shape", REWARDS)
+def test_a_stream_with_late_raw_rewards_says_what_works(shape):
+    rows = [REWARDS[shape](scores) for scores in ([0.1, 0.9], [2.5, -1.0])]
+    try:
+        message = told(iter(rows))
+    except InputError as error:
+        message = str(error)
+    columns = literal_eval(re.search(r"columns=(\{.*?\})", message)[1])
+    assert evidence(iter(rows), columns=columns) == [(None, s) for s in (0.1, 0.9, 2.5, -1.0)]
+
+
+def test_a_pools_score_outside_its_range_is_never_taken_in_silence():
+    write("pool.jsonl", POOL + json.dumps(REWARDS["inside"]([1.5])))
+    assert "line 2: a score is outside 0 to 1" in told("pool.jsonl")
+    with pytest.raises(InputError, match=r"line 2: paths\[0\].score"):
+        list(read_pool("pool.jsonl"))
+
+
+def test_looking_through_the_scores_does_not_hide_the_rows_before_a_fault():
+    write("log.jsonl", json.dumps(REWARDS["wide"]([0.1, 0.9])) + "\nnot JSON\n")
+    questions = load("log.jsonl")
+    assert next(questions).paths[1].score == 0.9
+    with pytest.raises(InputError, match="line 2"):
+        next(questions)
+
+
+@pytest.mark.parametrize(
+    ("empty", "full", "columns"),
+    [
+        ({"votes": []}, {"votes": [["4", 9], ["5", 7]]}, {"answer": "votes.0"}),
+        ({"votes": None}, {"votes": [["4", 9], ["5", 7]]}, {"answer": "votes.0"}),
+        ({"responses": None}, {"responses": PARIS}, {}),
+        ({"responses": PARIS, "scores": None}, {"responses": PARIS, "scores": [0.1, 0.9]}, {}),
+        ({"responses": PARIS}, {"responses": PARIS, "key": "4"}, {"gold": "key"}),
+        ({"paths": PARIS}, {"paths": PARIS, "key": "4"}, {"gold": "key"}),
+        ({"paths": PARIS, "doc": {}}, {"paths": PARIS, "doc": {"key": "4"}}, {"gold": "doc.key"}),
+        ({"out": []}, {"out": [{"text": "4"}]}, {"text": "out.0.text"}),
+    ],
+)
+def test_an_empty_first_row_is_read_as_an_empty_last_row_is(empty, full, columns):
+    rows = [{"id": 1} | empty, {"id": 2} | full]
+    forward = [question.model_dump() for question in load(iter(rows), columns=columns)]
+    assert forward[::-1] == [q.model_dump() for q in load(rows[::-1], columns=columns)]
+    assert forward[1]["paths"]
+
+
+@pytest.mark.parametrize("key", ["paths", "responses"])
+@pytest.mark.parametrize("name", ["kye", "doc.kye"])
+def test_a_name_that_no_row_has_is_still_refused(key, name):
+    with pytest.raises(InputError, match=r"record 0: .* matches no column"):
+        read([{key: PARIS, "doc": {"key": "4"}}] * 3, columns={"gold": name})
+
+
+@pytest.mark.parametrize(
+    ("columns", "cause"),
+    [
+        ({"gold": 0}, "pass columns={'gold': '0'}"),
+        ({"text": ["a", 1.5]}, "by text, not by 1.5"),
+        (["gold"], "maps roles to names"),
+        ("gold=x", "maps roles to names"),
+        ({0: "x", "y": "x"}, "0 is not a role"),
+    ],
+)
+def test_bad_columns_get_their_cause(columns, cause):
+    for reader in (read, lambda *given, **options: list(load(*given, **options))):
+        with pytest.raises(InputError, match=re.escape(cause)):
+            reader([json.loads(POOL)], columns=columns)
+
+
+def test_none_is_no_column():
+    assert evidence([REWARDS["wide"]([0.1, 0.9])], columns={"score": None}) == [(None,)] * 2
+
+
+@pytest.mark.parametrize("mode", ["r", "rb"])
+def test_an_open_file_is_refused_unread(mode):
+    with open(write("pool.jsonl", POOL), mode) as file:
+        for options in ({"source": file}, {"source": "pool.jsonl", "gold": file}):
+            with pytest.raises(InputError, match="not an open file"):
+                read(**options)
+        assert file.tell() == 0

@@ -4,8 +4,9 @@
 
 # %% auto #0
 __all__ = ['QUESTION_ROLES', 'PATH_ROLES', 'ROLES', 'Columns', 'OPTIONAL_ROLES', 'plain', 'is_usual', 'is_numbered', 'usual_for',
-           'is_record', 'is_gold', 'named', 'naming', 'listing', 'given_columns', 'is_list', 'holds_list',
-           'find_column', 'signal_column', 'Layout', 'lone_reply', 'lone_answer', 'find_layout']
+           'is_record', 'is_gold', 'named', 'naming', 'check_columns', 'listing', 'given_columns', 'is_list',
+           'holds_list', 'find_column', 'signal_column', 'Layout', 'lone_reply', 'could_be_gold', 'lone_answer',
+           'dataset_columns', 'find_layout']
 
 # %% ../../nbs/03_files/04_columns.ipynb #d473978e
 import re
@@ -44,7 +45,8 @@ PATH_ROLES = {
     "self_certainty reward reward_score rm_score prm_score step_scores step_rewards",
     "tokens": "completion_tokens output_tokens | tokens num_tokens n_tokens",
     "finish_reason": "finish_reason | stop_reason",
-    "model": "model | model_name | model_id",
+    "model": "model | model_name | model_id | model_name_or_path | model_path | model_version "
+    "| llm | engine | generator | checkpoint",
     "correct": "is_correct | correct",
 }
 ROLES = QUESTION_ROLES | PATH_ROLES
@@ -134,13 +136,35 @@ Columns = Mapping[str, str | Sequence[str]]
 
 def named(columns: Columns, role: str) -> list[str]:
     """The names that the user gave for `role`."""
-    value = columns.get(role) or []
-    return [name for name in ([value] if isinstance(value, str) else value) if name]
+    value = columns.get(role)
+    return [name for name in ([value] if isinstance(value, str | None) else value) if name]
 
 
 def naming(role: str, name: str = "") -> str:
     """How the user says that the column `name`, or none, plays `role`."""
     return option("columns", {role: name})
+
+
+def check_columns(columns: object) -> None:
+    """Refuse anything but a mapping from roles to names. `None` is an empty name."""
+    if not isinstance(columns, Mapping):
+        raise InputError(
+            f"{option('columns')} maps roles to names, as in {naming('gold', 'NAME')}; "
+            f"it cannot be {columns!r:.40}"
+        )
+    for role, given in columns.items():
+        if role not in ROLES:
+            raise InputError(
+                f"{role!r} is not a role for {option('columns')}; use one of {', '.join(ROLES)}"
+            )
+        many = isinstance(given, Collection) and not isinstance(given, str | Mapping)
+        for name in given if many else [given]:
+            if name is not None and not isinstance(name, str):
+                raise InputError(
+                    f"{option('columns')} names a column by text, not by {name!r:.40}; pass "
+                    f"{naming(role, str(name) if type(name) is int else 'NAME')}, "
+                    f"or {naming(role)} for no column"
+                )
 
 
 def _lookup(wanted: str, names: Sequence[str]) -> list[str]:
@@ -279,6 +303,13 @@ def lone_reply(row: "Row", layout: Layout) -> list[str]:
     return [name for name in replies if not holds_list(name, row.data[name])][:1]
 
 
+def could_be_gold(layout: Layout) -> list[str]:
+    """The column that was taken for the paths' answers unasked, if a gold may have its name."""
+    names = layout.columns["answer"]
+    guessed = "answer" not in layout.asked and layout.columns["text"] and len(names) == 1
+    return names if guessed and plain(names[0]) in ("answer", "answers") else []
+
+
 def lone_answer(row: "Row", taken: Collection[str] = ()) -> list[str]:
     """The column called just "answer", if there is one."""
     return [name for name in row.data if plain(name) == "answer" and name not in taken][:1]
@@ -312,6 +343,11 @@ _DATASETS = {
 OPTIONAL_ROLES = ("model", "correct")
 
 
+def dataset_columns(names: Iterable[str]) -> list[str]:
+    """Those of `names` that say which data set a row is from."""
+    return [name for name in names if plain(name) in _DATASETS]
+
+
 def find_layout(row: "Row", columns: Columns, *, strict: bool = True) -> Layout:
     """Work out a table's layout from one row, and from the columns that the user named."""
     found = given_columns(row, columns, strict=strict)
@@ -338,5 +374,5 @@ def find_layout(row: "Row", columns: Columns, *, strict: bool = True) -> Layout:
         found["gold"] = lone_answer(row, taken)
     if found["gold"] and "correct" not in columns:
         found["correct"] = []
-    datasets = [name for name in row.data if plain(name) in _DATASETS and name not in taken]
+    datasets = dataset_columns(name for name in row.data if name not in taken)
     return Layout(found, wide, frozenset(columns), datasets)

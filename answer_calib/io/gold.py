@@ -12,7 +12,7 @@ from typing import Any
 from ..core.errors import InputError, option
 from ..core.records import Question, parse_question
 from .columns import QUESTION_ROLES, find_column, listing, lone_answer
-from .layouts import question_facts, read_gold
+from .layouts import doubt_gold, question_facts, read_gold
 from .lines import Findings, Row
 from .tables import match_key
 
@@ -76,6 +76,9 @@ def with_gold(
         else:
             findings.note(question.where, f"{option('gold')} has no row for this question")
         labelled = question.model_copy(update=update)
-        yield read_gold(labelled, findings.note) if found else labelled
+        if found:
+            labelled = read_gold(labelled, findings.note)
+            doubt_gold(labelled, findings.note)
+        yield labelled
     for entry in (entry for entry in entries if entry.where not in used):
         findings.note(entry.where, "this gold matches no question")

@@ -101,7 +101,7 @@ def is_search_row(data: Mapping[str, Any]) -> bool:
     return isinstance(data.get("completions"), list) and ("problem" in data or "agg_scores" in data)
 
 
-def _search_row(row: Row, origins: dict[str, list[str]]) -> Row:
+def _search_row(row: Row, origins: dict[str, list[str]], as_signal: bool) -> Row:
     data = copy(row.data)
     steps = data.get("scores")
     if isinstance(steps, list) and any(isinstance(each, list) for each in steps):
@@ -110,6 +110,9 @@ def _search_row(row: Row, origins: dict[str, list[str]]) -> Row:
         data["scores"], origins["scores"] = data["agg_scores"], ["agg_scores"]
     elif isinstance(steps, list):
         data["scores"] = [(s or [None])[-1] if isinstance(s, list) else s for s in steps]
+    if as_signal and "signals" not in data and isinstance(data.get("scores"), list):
+        data["signals"] = [{"scores": each} for each in data["scores"]]
+        origins["signals"] = origins.get("scores", ["scores"])
     if isinstance(tokens := data.get("completion_tokens"), list):
         data["completion_tokens"] = [count or None for count in tokens]
     if "solution" in data and "reference" not in data:
@@ -118,14 +121,16 @@ def _search_row(row: Row, origins: dict[str, list[str]]) -> Row:
 
 
 def search_questions(
-    rows: Iterable[Row], columns: Columns, findings: Findings
+    rows: Iterable[Row], columns: Columns, findings: Findings, again: Iterable[Row] = ()
 ) -> Iterator[Question]:
     """The questions in the output of search-and-learn."""
     origins: dict[str, list[str]] = {}
-    rows = (_search_row(row, origins) for row in rows)
-    if names := named(columns, "signals"):
+    names = named(columns, "signals")
+    rows = (_search_row(row, origins, "scores" in names) for row in rows)
+    again = (_search_row(row, {}, "scores" in names) for row in again)
+    if names:
         columns = {**columns, "signals": ["signals" if n == "scores" else n for n in names]}
-    return table_questions(rows, columns, findings, origins=origins)
+    return table_questions(rows, columns, findings, origins=origins, again=again)
 
 # %% ../../nbs/03_files/09_harnesses.ipynb #1cb1b174
 def known_columns(data: Mapping[str, Any]) -> tuple[str, dict[str, str]] | None:

@@ -6,7 +6,7 @@
 __all__ = ['ORIGINS', 'is_inspect_log', 'Epoch', 'inspect_rows']
 
 # %% ../../nbs/03_files/10_inspect.ipynb #f856750f
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import IO, TYPE_CHECKING, Any, Literal
 
 from ..core.errors import InputError, require
@@ -33,10 +33,22 @@ def _read(stream: IO[bytes], name: str, form: Literal["eval", "json"]) -> "EvalL
         raise InputError(f"{name}: Inspect cannot read this as a log: {cause}") from None
 
 # %% ../../nbs/03_files/10_inspect.ipynb #af2696a0
-def _text(output: "ModelOutput", index: int, where: str, note: Note) -> str:
+_SUBMIT = ("submit", "submit_answer", "final_answer")
+
+
+def _submit_tools(log: "EvalLog") -> list[str]:
+    names = [step.params.get("submit_name") for step in log.plan.steps]  # basic_agent's
+    settings = [step.params.get("submit") for step in log.plan.steps]  # react's
+    names += [each.get("name") for each in settings if isinstance(each, dict)]
+    names += [each[0] for each in settings if isinstance(each, list | tuple) and each]
+    return [name for name in names if isinstance(name, str)] or [*_SUBMIT]
+
+
+def _text(output: "ModelOutput", index: int, tools: Collection[str], where: str, note: Note) -> str:
     choice = output.choices[index]
     text, calls = choice.message.text, choice.message.tool_calls or []
-    submitted = [str(call.arguments["answer"]) for call in calls if "answer" in call.arguments]
+    handed_in = (call.arguments for call in calls if call.function in tools)
+    submitted = [str(arguments["answer"]) for arguments in handed_in if "answer" in arguments]
     if choice.stop_reason == "content_filter":
         note(where, "a content filter stopped the reply, so the path has no answer")
         return ""
@@ -65,7 +77,7 @@ class Epoch(dict[str, Any]):
 
 
 def _sample_rows(
-    sample: "EvalSample", max_tokens: int | None, where: str, note: Note
+    sample: "EvalSample", max_tokens: int | None, tools: Collection[str], where: str, note: Note
 ) -> Iterator[dict[str, Any]]:
     asked = sample.input
     if not isinstance(asked, str):
@@ -77,7 +89,7 @@ def _sample_rows(
         reason = None if choice.stop_reason == "unknown" else choice.stop_reason
         full = max_tokens is not None and share >= max_tokens
         yield facts | {
-            "text": _text(sample.output, i, where, note),
+            "text": _text(sample.output, i, tools, where, note),
             "tokens": share + (i < spare) if usage else None,
             "finish_reason": reason or ("length" if full else None),
         }
@@ -99,5 +111,5 @@ def inspect_rows(
         note(name, f"the run's status is {log.status!r}, so samples may be missing")
     for sample in sorted(log.samples, key=lambda sample: sample.epoch):
         where = f"{name}, sample {sample.id!r}, epoch {sample.epoch}"
-        for data in _sample_rows(sample, max_tokens, where, note):
+        for data in _sample_rows(sample, max_tokens, _submit_tools(log), where, note):
             yield Row(where, Epoch(data, model=log.eval.model, dataset=log.eval.task))

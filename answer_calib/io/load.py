@@ -22,11 +22,14 @@ from answer_calib.io.columns import (
     QUESTION_ROLES,
     ROLES,
     Columns,
+    check_columns,
+    dataset_columns,
     given_columns,
     is_gold,
     listing,
     named,
     naming,
+    plain,
     signal_column,
     usual_for,
 )
@@ -41,21 +44,24 @@ from answer_calib.io.harnesses import (
 )
 from .inspect_logs import ORIGINS, Epoch
 from answer_calib.io.layouts import (
+    doubt_gold,
     is_raw,
     keys_in,
+    other_scale,
     question_facts,
     read_gold,
     table_questions,
 )
-from .lines import Findings, Note, Row, name_of, tally
+from .lines import Findings, Note, Row, first_that, name_of, tally
 from .pool import pool_questions
-from .sources import Source, read_rows
-from .tables import Cells, with_fields
+from .sources import Source, is_open_file, read_again, read_rows
+from .tables import Cells, is_blank, with_fields
 
 # %% ../../nbs/03_files/13_load.ipynb #f4dcd9e0
-def _renamed(rows: Iterable[Row], columns: Columns, findings: Findings) -> Iterator[Row]:
+def _renamed(rows: Iterator[Row], columns: Columns, findings: Findings) -> Iterator[Row]:
+    found, rows = first_that(rows, lambda row: given_columns(row, columns))
     for position, row in enumerate(rows):
-        given = given_columns(row, columns, strict=position == 0)
+        given = given_columns(row, columns, strict=not found)
         for role, names in given.items():
             findings.use(role, names)
         nested = {name for names in given.values() for name in names if "." in name}
@@ -109,21 +115,58 @@ def _giving(path: Any, value: object, role: str, name: str) -> Any:
     return record | {"score": value} if role == "score" else path
 
 # %% ../../nbs/03_files/13_load.ipynb #e1145c17
-def _with_scores(rows: Iterable[Row], columns: Columns, findings: Findings) -> Iterator[Row]:
-    raw = False
+def _paths_in(row: Row) -> list[Any]:
+    return row.data["paths"] if isinstance(row.data.get("paths"), list) else []
+
+
+def _own_scores(row: Row) -> list[Any]:
+    return [path.get("score") if isinstance(path, dict) else None for path in _paths_in(row)]
+
+
+def _scores(row: Row) -> list[Any]:
+    """The scores that a row gives: in a list beside its paths, or else in the paths."""
+    roles = _lists_beside(row, _paths_in(row), lambda *_: None)
+    scores = next((row.data[name] for name in roles if roles[name] == "score"), _own_scores(row))
+    return [score for score in scores if score is not None]
+
+
+def _late_raw(row: Row, name: str | None, note: Note) -> None:
+    if name:
+        note(
+            row.where,
+            f"{name!r} is on another scale than 0 to 1, so it is a signal here and a score before; "
+            f"to have a signal throughout, pass {naming('signals', name)}",
+        )
+        return
+    raise InputError(
+        f"{row.where}: a path's score is {next(filter(is_raw, _scores(row)))!r:.40}, but must be a "
+        f"number from 0 to 1; {other_scale('paths.score')}"
+    )
+
+# %% ../../nbs/03_files/13_load.ipynb #1648960d
+def _with_scores(
+    rows: Iterable[Row], again: Iterable[Row], columns: Columns, findings: Findings
+) -> Iterator[Row]:
+    raw: bool | None = None
     for position, row in enumerate(rows):
-        paths = row.data["paths"] if isinstance(row.data.get("paths"), list) else []
+        paths, own = _paths_in(row), _own_scores(row)
         roles = _lists_beside(row, paths, findings.note)
         lists = {name: row.data[name] for name in roles}
         score = next((name for name in roles if roles[name] == "score"), None)
-        own = [path.get("score") if isinstance(path, dict) else None for path in paths]
+        scores = [each for each in (lists[score] if score else own) if each is not None]
         if position == 0:
-            raw = any(map(is_raw, lists[score] if score else own))
             _point_out_signals(row.where, paths, findings)
-        if score and (raw or any(map(is_raw, lists[score]))):
+            may_be_a_slip = not any(map(is_raw, scores))  # the file starts as a valid pool
+        if raw is None and scores:
+            raw = any(map(is_raw, chain(scores, chain.from_iterable(map(_scores, again)))))
+        if late := not raw and any(map(is_raw, scores)):
+            _late_raw(row, score, findings.note)
+        if score and (raw or late):
             roles[score] = "signals"
         elif raw:
             roles["score"], lists["score"] = "signals", own
+            if may_be_a_slip and any(map(is_raw, scores)):
+                findings.note(row.where, "a score is outside 0 to 1, so all are read as a signal")
         for name, role in roles.items():
             paths = [_giving(p, v, role, name) for p, v in zip(paths, lists[name], strict=True)]
             findings.use(role, ["paths.score" if lists[name] is own else name])
@@ -145,7 +188,7 @@ def _point_out_signals(where: str, paths: list[Any], findings: Findings) -> None
 
 # %% ../../nbs/03_files/13_load.ipynb #96cbe0d9
 def _pool(
-    first: Row, rows: Iterable[Row], columns: Columns, findings: Findings
+    first: Row, rows: Iterable[Row], again: Iterable[Row], columns: Columns, findings: Findings
 ) -> Iterator[Question]:
     if "gold" not in first.data and "gold" not in columns:
         for name in [name for name in first.data if is_gold(name)][:1]:
@@ -153,7 +196,7 @@ def _pool(
                 f"{first.where}: a pool's gold is under 'gold'; "
                 f"if it is {name!r} here, pass {naming('gold', name)}"
             )
-    rows = _with_scores(rows, columns, findings)
+    rows = _with_scores(rows, again, columns, findings)
     for question in pool_questions(_renamed(rows, columns, findings) if columns else rows):
         if "gold" in columns:
             question = read_gold(question, findings.note)
@@ -163,6 +206,7 @@ def _pool(
                 "the gold is one answer that spells a list; if it is a list of spellings, of "
                 f"which any counts, pass {naming('gold', 'gold')}",
             )
+        doubt_gold(question, findings.note)
         yield question
 
 # %% ../../nbs/03_files/13_load.ipynb #c5a4bb9a
@@ -189,7 +233,11 @@ def _format(data: Mapping[str, Any], columns: Columns) -> str:
 def _checked(first: Row, rows: Iterable[Row], columns: Columns) -> Iterator[Row]:
     """Every row with its nested fields, unless a file is of another format than the first."""
     expected, file = _format(first.data, columns), first.file
-    for row in chain([first], rows):
+    dotted = {role: [name for name in named(columns, role) if "." in name] for role in ROLES}
+    whole, rows = first_that(
+        chain([first], rows), lambda row: given_columns(with_fields(row, dotted), dotted)
+    )
+    for row in rows:
         if row.file != file:
             file = row.file
             if (found := _format(row.data, columns)) != expected:
@@ -197,7 +245,40 @@ def _checked(first: Row, rows: Iterable[Row], columns: Columns) -> Iterator[Row]
                     f"{row.where}: this is {_FORMATS[found]}, but {first.file} is "
                     f"{_FORMATS[expected]}; name only the files that belong together"
                 )
-        yield with_fields(row, columns, strict=row is first) if columns else row
+        yield with_fields(row, columns, strict=not whole) if columns else row
+
+# %% ../../nbs/03_files/13_load.ipynb #453f2a34
+_MANY = 100
+
+
+def _label_columns(names: Iterable[str], columns: Columns) -> list[str]:
+    given = {name for role in columns for name in named(columns, role)}
+    names = [name for name in names if name not in given]
+    return dataset_columns(names) + ([] if "model" in columns else usual_for("model", names))
+
+
+def _noting_labels(rows: Iterable[Row], columns: Columns, findings: Findings) -> Iterator[Row]:
+    keys, names = None, []
+    for row in rows:
+        if keys != row.data.keys():
+            keys, names = set(row.data), _label_columns(row.data, columns)
+        for name in names:
+            value, values = row.data[name], findings.labels.setdefault(name, {})
+            if isinstance(value, str | int) and not is_blank(value) and len(values) < _MANY:
+                values.setdefault(str(value).strip().casefold(), str(value).strip())
+        yield row
+
+
+def _mixtures(findings: Findings) -> Iterator[str]:
+    for name, values in findings.labels.items():
+        has_role = any(name in names for names in findings.roles.values())
+        texts = plain(name) == "task" and any(" " in value for value in values)
+        if 1 < len(values) < _MANY and not has_role and not texts:
+            kind = "datasets" if dataset_columns([name]) else "models"
+            yield (
+                f"{name!r} names {len(values)} {kind} ({listing(values.values())}), which are "
+                "counted together; to measure one, give only its rows"
+            )
 
 # %% ../../nbs/03_files/13_load.ipynb #7b3ed767
 def _other_rows(source: Source, findings: Findings) -> Iterator[Row]:
@@ -206,6 +287,7 @@ def _other_rows(source: Source, findings: Findings) -> Iterator[Row]:
 
 def _questions(
     rows: Iterator[Row],
+    again: Iterator[Row],
     columns: Columns,
     requests: Source | None,
     signal: str | None,
@@ -224,7 +306,8 @@ def _questions(
     elif form == "table" and signal and "signals" not in columns:
         name = signal_column(first, signal) or signal_column(first, split_signal(signal)[0])
         columns = {**columns, "signals": name} if name else columns
-    rows = _checked(first, rows, columns)
+    rows = _noting_labels(_checked(first, rows, columns), columns, findings)
+    again = (with_fields(row, columns, strict=False) for row in again)
     if form == "batch":
         if columns:
             fault = f"{option('columns')} does not apply to a batch; see {option('gold')}"
@@ -235,12 +318,13 @@ def _questions(
         fault = f"{option('batch_input')} is given, but this is not a batch's output"
         raise InputError(f"{first.where}: {fault}")
     if form == "pool":
-        return _pool(first, rows, columns, findings)
+        return _pool(first, rows, again, columns, findings)
     if form == "harness":
         return harness_questions(rows, columns, findings)
     if form == "search":
-        return search_questions(rows, columns, findings)
-    return table_questions(rows, columns, findings, origins=ORIGINS if form == "inspect" else None)
+        return search_questions(rows, columns, findings, again)
+    origins = ORIGINS if form == "inspect" else None
+    return table_questions(rows, columns, findings, origins=origins, again=again)
 
 # %% ../../nbs/03_files/13_load.ipynb #6aba6ccf
 def _watched(questions: Iterable[Question], findings: Findings) -> Iterator[Question]:
@@ -268,6 +352,8 @@ def _watched(questions: Iterable[Question], findings: Findings) -> Iterator[Ques
         )
     elif len(models) > 1:
         findings.tell(f"the questions were answered by {names}, and are counted together")
+    for mixture in _mixtures(findings):
+        findings.tell(mixture)
 
 # %% ../../nbs/03_files/13_load.ipynb #afefc3e3
 def _read(
@@ -279,14 +365,15 @@ def _read(
 ) -> Iterator[Question]:
     if isinstance(source, Question):
         source = [source]
-    if isinstance(source, Iterator | list | tuple):
+    if isinstance(source, Iterator | list | tuple) and not is_open_file(source):
         items = iter(source)
         head = list(islice(items, 1))
-        source = chain(head, items)
+        source = chain(head, items) if isinstance(source, Iterator) else source
         if head and isinstance(head[0], Question):
             return _loaded(source, findings)
     rows = read_rows(source, findings.note, columns, findings.files)
-    return _watched(_questions(rows, columns, requests, signal, findings), findings)
+    again = read_again(source, columns, findings.files)
+    return _watched(_questions(rows, again, columns, requests, signal, findings), findings)
 
 
 def _loaded(questions: Iterable[object], findings: Findings) -> Iterator[Question]:
@@ -306,10 +393,7 @@ def _stream(
     findings: Findings,
     signal: str | None = None,
 ) -> Iterator[Question]:
-    if unknown := sorted(set(columns) - set(ROLES)):
-        raise InputError(
-            f"{unknown[0]!r} is not a role for {option('columns')}; use one of {', '.join(ROLES)}"
-        )
+    check_columns(columns)
     files = [*(source if isinstance(source, list | tuple) else [source]), batch_input, gold]
     if sum(isinstance(file, str) and file == "-" for file in files) > 1:
         raise InputError("only one file can be read from standard input")
