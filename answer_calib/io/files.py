@@ -20,10 +20,11 @@ from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, cast
 
 from ..core.errors import InputError
-from ..core.records import Question, parse_question
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # the command line starts with this module, so it stays light
     import pandas as pd
+
+    from answer_calib.core.records import Question
 
 # %% ../../nbs/03_files/01_files.ipynb #f6b0d7dc
 FilePath = str | PathLike[str]
@@ -144,8 +145,10 @@ class _Place(str):
     files: tuple[FilePath, ...]
 
 
-def read_from(questions: Iterable[Question], files: Iterable[FilePath]) -> Iterator[Question]:
+def read_from(questions: Iterable["Question"], files: Iterable[FilePath]) -> Iterator["Question"]:
     """Pass on `questions`, each marked as read from `files`."""
+    from answer_calib.core.records import parse_question
+
     whole = tuple(file if file == "-" else os.path.abspath(file) for file in files)
     for question in questions:
         place = _Place(question.where)
@@ -153,9 +156,10 @@ def read_from(questions: Iterable[Question], files: Iterable[FilePath]) -> Itera
         yield parse_question(question, place) if whole else question
 
 
-def files_behind(questions: Iterable[Question]) -> list[FilePath]:
-    """The files that `questions` were read from."""
-    marks = (getattr(question.where, "files", ()) for question in questions)
+def files_behind(items: Iterable[object]) -> list[FilePath]:
+    """The files that the questions among `items` were read from."""
+    places = (getattr(item, "where", None) for item in items)
+    marks = (place.files for place in places if isinstance(place, _Place))
     distinct = {id(files): files for files in marks}  # the questions of one source share theirs
     return [*dict.fromkeys(file for files in distinct.values() for file in files)]
 
@@ -164,7 +168,7 @@ def _files_in(given: object) -> Iterator[Path]:
     """The files on disk that `given` names. A frame, a record, a stream or `None` names none."""
     if isinstance(given, list | tuple | Set) or getattr(given, "ndim", None) == 1:
         items = list(cast(Iterable[object], given))
-        for each in [*items, *files_behind(q for q in items if isinstance(q, Question))]:
+        for each in [*items, *files_behind(items)]:
             yield from _files_in(each)
     elif isinstance(given, str | PathLike):
         name = "/dev/stdin" if given == "-" else given  # the shell may have redirected a file
