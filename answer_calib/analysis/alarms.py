@@ -16,6 +16,7 @@ from ..core.ballot import Graded, share
 from ..core.calibrators import SelfConsistency, SelfVerification, WeightedVote
 from ..core.errors import option
 from ..core.records import Question
+from ..core.signals import BestOfN, signal_names, signal_values, split_signal
 
 # %% ../../nbs/06_analysis/10_alarms.ipynb #59a4ee33
 def _look_like_grades(scored: Sequence[tuple[float, bool]]) -> bool:
@@ -27,18 +28,29 @@ def _look_like_grades(scored: Sequence[tuple[float, bool]]) -> bool:
     return rarer >= 50 and mannwhitneyu(right, wrong)[0] >= 0.999 * len(right) * len(wrong)
 
 
+def _signal_is_grade(examples: Sequence[Graded], signal: str) -> bool:
+    scored = [
+        (c, e.correct[i]) for e in examples for i, c in signal_values(e.ballot, signal).items()
+    ]
+    return _look_like_grades(scored) or _look_like_grades([(c, not right) for c, right in scored])
+
+
 def scores_are_grades(questions: Sequence[Question], examples: Sequence[Graded]) -> str | None:
-    """An alarm if the outside scores, or the checks, seem to have been made from gold."""
+    """An alarm if the outside scores, the checks or a signal seem to have been made from gold."""
     foreign = [e for q, e in zip(questions, examples, strict=True) if not q.provenance]
     paths = [pair for e in foreign for pair in zip(e.ballot.paths, e.correct, strict=True)]
     shares = [(share(path), right) for path, right in paths]
-    if not _look_like_grades([(float(each), right) for each, right in shares if each is not None]):
+    signals = signal_names(example.ballot for example in examples)
+    if _look_like_grades([(float(each), right) for each, right in shares if each is not None]):
+        what = "scores in this file"
+        role = "verified" if any(path.checks for path, _ in paths) else "score"
+    elif names := {split_signal(s)[0] for s in signals if _signal_is_grade(examples, s)}:
+        what, role = f"signals called {' and '.join(map(repr, sorted(names)))}", "signals"
+    else:
         return None
-    role = "verified" if any(path.checks for path, _ in paths) else "score"
     return (
-        "The scores in this file look like grades against gold, not a verifier's opinion. If so, "
-        "every figure that uses them is false. Leave them out, as with "
-        f"{option('columns', {role: ''})}."
+        f"The {what} look like grades against gold, not a verifier's opinion. If so, every figure "
+        f"that uses them is false. Leave them out, as with {option('columns', {role: ''})}."
     )
 
 # %% ../../nbs/06_analysis/10_alarms.ipynb #bb165760
@@ -57,6 +69,8 @@ def _best_rate(examples: Sequence[Graded], use_verdicts: bool) -> float:
     judged = use_verdicts and not any(example.ballot.lacks_checks for example in examples)
     for method in (SelfVerification(), WeightedVote()) if judged else ():
         rules.append([e.is_right(method.decide(e.ballot).path) for e in examples])
+    for signal in signal_names(example.ballot for example in examples) if use_verdicts else ():
+        rules.append([e.is_right(BestOfN(signal).decide(e.ballot).path) for e in examples])
     return max(sum(rule) / len(examples) for rule in rules)
 
 

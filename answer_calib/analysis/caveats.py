@@ -24,12 +24,19 @@ def caveats(
     cut = " and ".join(sorted({q.cut_short_by for q in questions if q.cut_short_by}))
     gaps, distinct = sum(bool(unchecked(b)) for b in ballots), len(set(groups(ballots)))
     missing = "" if "weighted-vote" in methods else ", so methods that need them all are left out"
+    signalled = any(ballot.signals for ballot in ballots)
     notes = {
         f"The {cut} policy cut this pool short. Its unchecked answers are not counted as failed. "
         f"To compare every method and policy, run again with {option('policy', 'full')}, which "
         "reuses the stored replies.": cut,
         "No answer has been verified, so only methods that vote are compared.": (
-            "unified" not in methods
+            "unified" not in methods and not signalled
+        ),
+        "No answer has been verified, so methods that need checks are left out.": (
+            "unified" not in methods and signalled
+        ),
+        "The policies in the table of costs use no signal, and a signal's cost is not counted.": (
+            signalled
         ),
         f"{gaps:,} of {len(ballots):,} questions have an answer with no verdict{missing}.": (
             gaps and "unified" in methods

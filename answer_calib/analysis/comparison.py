@@ -63,6 +63,7 @@ class Comparison(BaseModel):
     advice: Recommendation | None  # None without gold, or after an alarm
     method: str  # the method to apply
     alpha: float | None  # its α, if it has one that must be given
+    on_signal: dict[str, Any] = {}  # if it is on a signal, the keywords that apply it
     own_methods: list[str]  # the rows that the caller added
     own_policies: list[str]
     left_out: list[str]  # why any of those is missing

@@ -54,6 +54,8 @@ class QuotedPath(BaseModel):
     verified: int | None
     checks: int | None
     score: float | None
+    model: str | None = None
+    signals: dict[str, list[float]] = {}  # a number is a list of one
     kept_by: list[str]
 
 
@@ -84,6 +86,10 @@ def _quoted_path(example: Graded, number: int, kept_by: list[str], graded: bool)
         verified=path.verified,
         checks=path.checks,
         score=path.score,
+        model=path.model,
+        signals={
+            k: v[-12:] if isinstance(v, list) else [v] for k, v in (path.signals or {}).items()
+        },
         kept_by=kept_by,
     )
 

@@ -10,6 +10,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from math import nan
+from typing import Any
 
 import pandas as pd
 
@@ -22,27 +23,32 @@ from .disagreement import Quoted, against, agreement, disagreements, quoted
 from answer_calib.analysis.outcomes import (
     decision_rows,
     error_kinds,
+    groups,
     methods_for,
     outcomes,
 )
 from .recommendation import recommend
-from .statistics import summarise
+from .statistics import mean_interval, summarise
 from .sweep import alpha_sweep
+from .worth import model_table, signal_table
 from ..core.alpha import UnifiedTrainer
 from ..core.ballot import AnswerProtocol, Ballot, Graded, grade
 from ..core.calibrators import DEFAULT_ALPHA, First, Unified, UnifiedOrVotes, exact_alpha
 from ..core.decision import Trainable
 from ..core.errors import InputError
+from ..core.learned import Learned
 from answer_calib.core.methods import (
     Method,
     description,
     method_named,
+    needs,
     needs_verdicts,
     recorded_alpha,
     well_verified,
 )
 from ..core.policies import POLICIES, Policy, policy_named
 from ..core.records import Question
+from ..core.signals import OnSignal, SoftVote, SoftVoteTrainer, signal_values
 
 # %% ../../nbs/06_analysis/12_measuring.ipynb #a9b3a583
 @dataclass(frozen=True)
@@ -114,6 +120,13 @@ def _single_rows(pool: Pool, kind: str) -> pd.DataFrame:
 def _lacking(pool: Pool, method: Method) -> str | None:
     if needs_verdicts(method) and not well_verified(pool.ballots):
         return "verdicts"
+    if needs(method) == "signal" and not any(
+        method.known(b) if isinstance(method, OnSignal) else b.signals for b in pool.ballots
+    ):
+        return getattr(method, "signal", None) or "a signal"
+    signals = method.extras.signals if isinstance(method, Learned) else ()
+    if signals and not any(signal_values(ballot, s) for ballot in pool.ballots for s in signals):
+        return ", ".join(signals)
     return "gold" if isinstance(method, Trainable) and not pool.graded else None
 
 # %% ../../nbs/06_analysis/12_measuring.ipynb #9ef470a8
@@ -159,24 +172,37 @@ def _budget(pool: Pool, replayed: pd.DataFrame) -> pd.DataFrame:
     return table.assign(agreement=table["accuracy"], **unknown)
 
 
-def _chosen(pool: Pool, scores: Scores, method: str) -> list[Question]:
-    """Each question that `method` answers, with only the path that it keeps."""
+def _chosen(pool: Pool, scores: Scores, method: str) -> dict[int, Question]:
+    """Each question that `method` answers, by position, with only the path that it keeps."""
     if method in scores.singles:
-        return [_single(question, method) for question in pool.questions]
+        return dict(enumerate(_single(question, method) for question in pool.questions))
     kept = scores.outcomes.loc[scores.outcomes["method"] == method, "path"]
-    pairs = zip(pool.questions, kept, strict=True)
-    return [q.model_copy(update={"paths": (q.paths[i],)}) for q, i in pairs if pd.notna(i)]
+    pairs = enumerate(zip(pool.questions, kept, strict=True))
+    return {n: q.model_copy(update={"paths": (q.paths[i],)}) for n, (q, i) in pairs if pd.notna(i)}
+
+
+def _paired(scored: pd.Series, group: list[int]) -> pd.DataFrame:
+    """Each method's gain on voting in one metric, which is indexed by method and question."""
+    wide = scored.unstack("method").reindex(range(len(group)))
+    gains = wide.sub(wide.pop("self-consistency"), axis=0).groupby(group).mean()
+    rows = {method: mean_interval(gains[method].dropna()) for method in gains}
+    columns = [f"{scored.name}_{name}" for name in ("gain", "gain_low", "gain_high")]
+    return pd.DataFrame.from_dict(rows, orient="index", columns=columns)
 
 
 def _with_path_scores(pool: Pool, scores: Scores, scorer: Scorer | None) -> pd.DataFrame:
     names = [*scores.summary["method"]] if scorer else []
-    kept = [(name, question) for name in names for question in _chosen(pool, scores, name)]
+    kept = {(name, n): q for name in names for n, q in _chosen(pool, scores, name).items()}
     if not (scorer and kept):
         return scores.summary
-    methods = pd.Index([name for name, _ in kept], name="method")
-    by_method = scorer([question for _, question in kept]).groupby(methods, sort=False)
+    index = pd.MultiIndex.from_tuples(kept, names=["method", "question"])
+    scored, group = scorer([*kept.values()]).set_axis(index), groups(pool.ballots)
+    by_method = scored.groupby("method", sort=False)
     means = (100 * by_method.mean()).join(by_method.count().add_suffix("_paths"))
-    return scores.summary.merge(means.reset_index(), how="left")
+    gains = [
+        _paired(scored[metric], group) for metric in scored if "self-consistency" in means.index
+    ]
+    return scores.summary.join(pd.concat([means, *gains], axis=1), on="method")
 
 
 def _disputed(pool: Pool, answers: pd.DataFrame) -> pd.DataFrame:
@@ -216,6 +242,24 @@ def _alpha_to_give(pool: Pool, method: Method) -> float | None:
     return float(method.alpha) if isinstance(method, Unified) else None
 
 
+def _on_signal(pool: Pool, name: str, method: Method) -> dict[str, Any]:
+    if not isinstance(method, OnSignal):
+        return {}
+    keywords: dict[str, Any] = {"method": name.partition("(")[0], "signal": method.signal}
+    if isinstance(method, SoftVoteTrainer):
+        keywords["temperature"] = method.fit(pool.examples).temperature
+    elif isinstance(method, SoftVote):
+        keywords["temperature"] = method.temperature
+    return keywords
+
+
+def _worth(pool: Pool) -> dict[str, pd.DataFrame]:
+    signals, models = signal_table(pool.examples), model_table(pool.examples)
+    return ({"signals": signals} if len(signals) else {}) | (
+        {"models": models} if len(models) > 1 else {}
+    )
+
+# %% ../../nbs/06_analysis/12_measuring.ipynb #be6cb36e
 def measure(
     pool: Pool,
     origin: Origin,
@@ -243,13 +287,15 @@ def measure(
     }
     default = "unified" if "unified" in scores.methods else "self-consistency"
     curves = {"confidence": table.loc[table["method"] == default, ["confidence"]]}
+    advice = recommend(table, replayed) if pool.graded and not pool.alarms else None
+    method = advice.method if advice else default
     if pool.graded:
-        tables["errors"], pooled = error_kinds(table), table[table["method"] != "first"]
+        tables |= {"errors": error_kinds(table)} | _worth(pool)
+        hidden = [n for n, m in scores.methods.items() if isinstance(m, OnSignal) and n != method]
+        pooled = table[~table["method"].isin(["first", *hidden])]
         curves = {"reliability": reliability(pooled), "coverage": coverage(pooled)}
     if pool.graded and well_verified(pool.ballots):
         tables["alpha"] = alpha_sweep(pool.examples)
-    advice = recommend(table, replayed) if pool.graded and not pool.alarms else None
-    method = advice.method if advice else default
     left_out = [
         f"{name} is left out: it asks for paths or verdicts that this pool does not hold."
         for name in policies
@@ -272,6 +318,7 @@ def measure(
         advice=advice,
         method=method,
         alpha=_alpha_to_give(pool, scores.methods[method]),
+        on_signal={} if method in methods else _on_signal(pool, method, scores.methods[method]),
         own_methods=[*methods],
         own_policies=[*policies],
         trainers=[name for name, m in scores.methods.items() if isinstance(m, Trainable)],

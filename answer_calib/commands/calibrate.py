@@ -99,7 +99,7 @@ def _has_signals(method: Method, ballot: Ballot) -> dict[str, bool]:
     """For each signal that `method` rests on, whether the ballot has it."""
     if isinstance(method, OnSignal):
         return {method.signal or "a signal": bool(method.known(ballot))}
-    names = method.signals if isinstance(method, Learned) else ()
+    names = method.extras.signals if isinstance(method, Learned) else ()
     return {name: bool(signal_values(ballot, name)) for name in names}
 
 
@@ -133,9 +133,15 @@ def _needs_more_checks(method: Method, question: Question, ballot: Ballot) -> bo
 
 
 def _gaps(method: Method, ballot: Ballot) -> Iterator[str]:
-    for name, has in _has_signals(method, ballot).items() if ballot.voters else ():
-        if not has:
-            yield f"no path has {name}, so the choice is made without it"
+    if not ballot.voters:
+        return
+    if lacking := [name for name, has in _has_signals(method, ballot).items() if not has]:
+        yield f"no path has {', '.join(lacking)}, so the choice is made without it"
+    if isinstance(method, Learned) and method.knows_no_model(ballot):
+        yield (
+            f"no path's 'model' is one that the calibrator was fitted on "
+            f"({listing(method.extras.models)}), so votes decide and confidence is unreliable"
+        )
 
 # %% ../../nbs/09_commands/03_calibrate.ipynb #3934d15d
 def _paths(paths: Any) -> list[Any]:
@@ -276,7 +282,9 @@ def _decided(
     questions: Iterable[Question], reader: AnswerProtocol, calibrator: Calibrator
 ) -> Iterator[Decision]:
     pairs, ahead = tee((question, reader.read(question)) for question in questions)
-    if isinstance(calibrator, OnSignal) or (isinstance(calibrator, Learned) and calibrator.signals):
+    if isinstance(calibrator, OnSignal) or (
+        isinstance(calibrator, Learned) and calibrator.extras.signals
+    ):
         _check_signals(calibrator, (ballot for _, ballot in islice(ahead, 1000)))
     del ahead  # or it would hold every question
     short, gaps = 0, Counter[str]()
@@ -295,6 +303,7 @@ def _decided(
 def _cross_fitted(
     questions: Iterable[Question], protocol: AnswerProtocol, trainer: Method
 ) -> Iterator[Decision]:
+    from answer_calib.analysis.alarms import scores_are_grades
     from answer_calib.analysis.outcomes import out_of_fold
 
     questions = list(questions)
@@ -306,6 +315,8 @@ def _cross_fitted(
     examples = [grade(question, protocol) for question in questions]
     _check_signals(trainer, (example.ballot for example in examples))
     _warn_of(Counter(gap for example in examples for gap in _gaps(trainer, example.ballot)))
+    if alarm := scores_are_grades(questions, examples):
+        _log.warning(alarm)
     yield from out_of_fold(trainer, examples)
 
 

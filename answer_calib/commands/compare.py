@@ -35,6 +35,7 @@ from ..roscoe.scorer import check_request
 # %% ../../nbs/09_commands/04_compare.ipynb #332aaad7
 _FILES = [
     *(f"{name}.csv" for name in ("comparison", "budget", "errors", "alpha", "disagreements")),
+    *("signals.csv", "models.csv", "signals.png"),
     *(f"{name}.png" for name in ("accuracy", "budget", "confidence", "alpha")),
     *("learned.json", "comparison.json", "report.html", "report.ipynb"),
 ]

@@ -7,7 +7,7 @@ __all__ = ['Candidates', 'candidates', 'Weights', 'Learned', 'fit_candidates', '
 
 # %% ../../nbs/01_method/12_learned.ipynb #0d89d3fe
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,9 +16,12 @@ from numpy.typing import NDArray
 from .ballot import Ballot, Graded
 from .decision import Decision, choose
 from .errors import InputError
-from .features import FEATURES, Array, features
+from .features import FEATURES, Array, Extras
 
 # %% ../../nbs/01_method/12_learned.ipynb #34e2c54d
+_NO_EXTRAS = Extras()
+
+
 class Candidates(NamedTuple):
     """One question's feature rows, and which are right. It is small, and holds no text."""
 
@@ -36,15 +39,18 @@ def _best_paths(ballot: Ballot) -> dict[str | None, int]:
     return best
 
 
-def candidates(example: Graded) -> Candidates:
+def candidates(example: Graded, extras: Extras = _NO_EXTRAS) -> Candidates:
     """All that fitting needs of a graded question."""
     right = [example.correct[i] for i in _best_paths(example.ballot).values()]
-    return Candidates(features(example.ballot), np.array(right, dtype=bool))
+    return Candidates(extras.rows(example.ballot), np.array(right, dtype=bool))
 
 # %% ../../nbs/01_method/12_learned.ipynb #ae2c5c0e
+_FIXED = len(FEATURES)
+
+
 @dataclass(frozen=True)
 class Weights:
-    """Everything that fitting finds. Each tuple has one number for each of `FEATURES`."""
+    """Everything that fitting finds. Each tuple has a number for `FEATURES`, then the extras."""
 
     mean: tuple[float, ...]
     scale: tuple[float, ...]
@@ -57,6 +63,7 @@ class Weights:
 def _standard(rows: Array, mean: Any, scale: Any) -> Array:
     z: Array = (rows - mean) / scale
     z[np.isnan(z)] = 0
+    z[:, _FIXED:] = z[:, _FIXED:].clip(-4, 4)
     return z
 
 
@@ -74,7 +81,11 @@ def _best(z: Array, rank: Any, starts: Any) -> tuple[Array, NDArray[np.intp], Ar
     return odds, best, np.column_stack([z[best].clip(-4, 4), lead])
 
 # %% ../../nbs/01_method/12_learned.ipynb #26cd4430
-_VOTES = np.array([name == "votes" for name in FEATURES], dtype=float)
+def _votes_only(size: int) -> Array:
+    """The weights of the plain vote."""
+    return np.array([name == "votes" for name in FEATURES] + [0] * (size - _FIXED), dtype=float)
+
+
 _GOOD = ("verified", "whole", "in_working", "uses_givens")
 _BAD = ("negative", "fractional_count", "in_question", "slip", "doubts", "approximates")
 _PRIORS = [  # made-up pairs: how the right candidate differs, and how many pairs that counts as
@@ -106,11 +117,68 @@ def _fit_rank(z: Array, right: NDArray[np.bool_], sizes: list[int]) -> Array:
 
 
 def _fit_trust(evidence: Array, right: NDArray[np.bool_]) -> tuple[Array, float]:
-    typical, step = evidence.mean(axis=0), np.append(2 * _VOTES, 1)
+    typical, step = evidence.mean(axis=0), np.append(2 * _votes_only(evidence.shape[1] - 1), 1)
     x = np.vstack([evidence, typical + step, typical - step])
     return _regress(x, np.append(right, [True, False]), None, C=0.1, intercept=True)
 
 # %% ../../nbs/01_method/12_learned.ipynb #ca5ddf8e
+_CHECKS = [name for name in FEATURES if name.startswith("verified") or name.endswith("score")]
+_SOURCES = [
+    "votes" if n in ("votes", "log_votes") else "checks" if n in _CHECKS else "text"
+    for n in FEATURES
+]
+_EXPECTED = [
+    0.5 * (s == "votes") + 0.15 * ((n in _GOOD) - (n in _BAD))
+    for n, s in zip(FEATURES, _SOURCES, strict=True)
+]
+
+
+def _fit_sources(z: Array, target: Array, sizes: Any, sources: Any) -> tuple[Array, Array]:
+    """The weights and their covariance. `target` sums to 1 over each question's rows."""
+    starts, expected = np.cumsum(sizes) - sizes, np.pad(_EXPECTED, (0, z.shape[1] - _FIXED))
+    w, variance = expected.copy(), np.where(sources == "votes", 0.25, 0.1)
+    for turn in range(15):
+        odds = _best(z, w, starts)[0]
+        p = odds / np.add.reduceat(odds, starts).repeat(sizes)
+        centres = np.add.reduceat(z * p[:, None], starts)
+        covariance = np.linalg.inv((z.T * p) @ z - centres.T @ centres + np.diag(1 / variance))
+        step = covariance @ (z.T @ (target - p) - (w - expected) / variance)
+        w += step / max(1, np.abs(step).max())  # Newton's step, but no leap
+        settled = 1 - covariance.diagonal() / variance  # how far the data fix each weight
+        for source in set(sources) - {"votes"} if 3 <= turn < 12 else ():
+            own = sources == source
+            variance[own] = (((w - expected)[own] ** 2).sum() + 0.15**2) / (settled[own].sum() + 1)
+    return w, covariance
+
+# %% ../../nbs/01_method/12_learned.ipynb #82e16288
+def _fit_extras(z: Array, right: NDArray[np.bool_], sizes: Any, extras: Extras) -> Array | None:
+    """The ranking, or None if no signal or model helps."""
+    wins = np.add.reduceat(right.astype(int), np.cumsum(sizes) - sizes)
+    if not (extras.sources and (contested := (wins > 0) & (wins < sizes)).any()):
+        return None
+    rows, sources = contested.repeat(sizes), np.array([*_SOURCES, *extras.sources.values()])
+    z, target, sizes = z[rows], right[rows] / wins.repeat(sizes)[rows], sizes[contested]
+    w, covariance = _fit_sources(z, target, sizes, sources)
+    kept = np.ones(len(w), dtype=bool)
+    for source in set(extras.sources.values()):
+        own = sources == source
+        kept[own] = w[own] @ np.linalg.solve(covariance[np.ix_(own, own)], w[own]) >= 2**2
+    return _fit_sources(z * kept, target, sizes, sources)[0] if kept[_FIXED:].any() else None
+
+# %% ../../nbs/01_method/12_learned.ipynb #3247cc5c
+def _ranking(z: Array, right: NDArray[np.bool_], sizes: list[int], extras: Extras) -> Array:
+    vote, starts = _votes_only(z.shape[1]), np.cumsum([0, *sizes[:-1]])
+
+    def holds_up(rank: Array, margin: float) -> bool:
+        gains = right[_best(z, rank, starts)[1]].astype(int) - right[_best(z, vote, starts)[1]]
+        return bool(gains.sum() >= margin * np.sqrt(np.count_nonzero(gains)))
+
+    if (rank := _fit_extras(z, right, np.array(sizes), extras)) is not None and holds_up(rank, 1):
+        return rank
+    rank = np.pad(_fit_rank(z[:, :_FIXED], right, sizes), (0, len(extras.sources)))
+    return rank if holds_up(rank, 0) else vote
+
+# %% ../../nbs/01_method/12_learned.ipynb #8ae38633
 @dataclass(frozen=True)
 class Learned:
     """Chooses by fitted weights. Its confidence is the probability that the answer is right."""
@@ -118,7 +186,12 @@ class Learned:
     weights: Weights
     protocol: str | None = None  # how its training answers were read, if that is known
     answers: str | None = None
-    signals: tuple[str, ...] = ()
+    extras: Extras = _NO_EXTRAS
+
+    def knows_no_model(self, ballot: Ballot) -> bool:
+        """Whether it weighs models, and none of them wrote a path of this ballot."""
+        models = self.extras.models
+        return bool(models) and not any(path.model in models for path in ballot.paths)
 
     def chances(self, rows: Array) -> Array:
         """D for each of a question's feature rows. The highest is the choice and its confidence."""
@@ -135,26 +208,37 @@ class Learned:
 
     def decide(self, ballot: Ballot) -> Decision:
         """Choose the best candidate's best-verified path."""
-        chance = dict(zip(ballot.votes, self.chances(features(ballot)).tolist(), strict=True))
+        rows, model = self.extras.rows(ballot), self
+        if self.knows_no_model(ballot):
+            model = Learned(replace(self.weights, rank=tuple(_votes_only(rows.shape[1]))))
+        chance = dict(zip(ballot.votes, model.chances(rows).tolist(), strict=True))
         scores = [chance.get(answer, 0.0) for answer in ballot.answers]
         preferred = set(_best_paths(ballot).values())
         return choose(ballot, scores, ranks=[(d, i in preferred) for i, d in enumerate(scores)])
 
-# %% ../../nbs/01_method/12_learned.ipynb #82e16288
-def fit_candidates(questions: Sequence[Candidates]) -> Learned:
+# %% ../../nbs/01_method/12_learned.ipynb #6757772c
+def fit_candidates(questions: Sequence[Candidates], extras: Extras = _NO_EXTRAS) -> Learned:
     """Fit on questions that have been reduced to their `candidates`."""
     questions = [question for question in questions if len(question.rows)]
     if not questions:
         raise InputError("learned has nothing to learn from: no path gives an answer")
     rows, right = (np.concatenate(column) for column in zip(*questions, strict=True))
     sizes, known = [len(question.rows) for question in questions], np.ma.masked_invalid(rows)
-    mean, scale = known.mean(axis=0).filled(0), known.std(axis=0).filled(1).clip(min=0.15)
+    mean, scale = known.mean(axis=0).filled(0), known.std(axis=0).filled(1)
+    scale[:_FIXED] = scale[:_FIXED].clip(min=0.15)
+    scale[scale <= 1e-12 * np.abs(mean) + 1e-150] = 1  # a signal that never varies
     z = _standard(rows, mean, scale)
-    rank = _fit_rank(z, right, sizes)
+    rank = _ranking(z, right, sizes, extras)
     _, best, evidence = _best(z, rank, np.cumsum([0, *sizes[:-1]]))
+    heeded = [
+        s == "models" or (n.startswith("mean") and s != "pairs") for n, s in extras.sources.items()
+    ]
+    evidence[:, _FIXED:-1] *= heeded
     trust, intercept = _fit_trust(evidence, right[best])
     means, scales, ranks, trusts = (tuple(c.tolist()) for c in (mean, scale, rank, trust[:-1]))
-    return Learned(Weights(means, scales, ranks, trusts, float(trust[-1]), intercept))
+    return Learned(
+        Weights(means, scales, ranks, trusts, float(trust[-1]), intercept), extras=extras
+    )
 
 
 @dataclass(frozen=True)
@@ -162,4 +246,5 @@ class LearnedTrainer:
     """Weigh all the evidence, as fitted on labelled questions. Confidence is a probability."""
 
     def fit(self, examples: Sequence[Graded]) -> Learned:
-        return fit_candidates([candidates(example) for example in examples])
+        extras = Extras.of([example.ballot for example in examples])
+        return fit_candidates([candidates(example, extras) for example in examples], extras)

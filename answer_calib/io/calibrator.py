@@ -14,7 +14,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from ..core.decision import Calibrator
 from ..core.errors import InputError
-from ..core.features import FEATURES
+from ..core.features import FEATURES, Extras
 from ..core.learned import Learned, Weights
 from .files import FilePath, write_text
 
@@ -32,6 +32,11 @@ class _Feature(BaseModel):
     trust: _Number
 
 
+class _ExtraFeature(_Feature):
+    mean: Annotated[float, Field(ge=-1e101, le=1e101)]  # a signal may have any scale
+    scale: Annotated[float, Field(ge=1e-150, le=1e101)]
+
+
 class _File(BaseModel):
     model_config = ConfigDict(strict=True)
 
@@ -42,15 +47,18 @@ class _File(BaseModel):
     intercept: _Number
     lead: _Number
     features: Annotated[dict[str, _Feature], Field(min_length=1)]
+    signals: list[str] = []
+    models: list[str] = []
+    extra_features: dict[str, _ExtraFeature] = {}
 
 
 def save_calibrator(calibrator: Calibrator, path: FilePath) -> None:
     """Write a fitted `learned` calibrator as JSON."""
     if not isinstance(calibrator, Learned):
         raise InputError(f"{path}: only a fitted learned calibrator can be saved")
-    w = calibrator.weights
-    rows = zip(FEATURES, w.mean, w.scale, w.rank, w.trust, strict=True)
-    features = {name: _Feature(mean=m, scale=s, rank=r, trust=t) for name, m, s, r, t in rows}
+    w, extras = calibrator.weights, calibrator.extras
+    rows = zip([*FEATURES, *extras.sources], w.mean, w.scale, w.rank, w.trust, strict=True)
+    fields = {name: {"mean": m, "scale": s, "rank": r, "trust": t} for name, m, s, r, t in rows}
     saved = _File(
         method="learned",
         format_version=2,
@@ -58,9 +66,13 @@ def save_calibrator(calibrator: Calibrator, path: FilePath) -> None:
         answers=calibrator.answers,
         intercept=w.intercept,
         lead=w.lead,
-        features=features,
+        features={name: _Feature(**fields[name]) for name in FEATURES},
+        signals=[*extras.signals],
+        models=[*extras.models],
+        extra_features={name: _ExtraFeature(**fields[name]) for name in extras.sources},
     )
-    write_text(saved.model_dump_json(indent=2) + "\n", path)
+    unused = set() if extras.sources else {"signals", "models", "extra_features"}
+    write_text(saved.model_dump_json(indent=2, exclude=unused) + "\n", path)
 
 # %% ../../nbs/03_files/16_calibrator.ipynb #8482a5e0
 def _parsed(path: FilePath) -> _File:
@@ -86,12 +98,15 @@ def _parsed(path: FilePath) -> _File:
 def load_calibrator(path: FilePath) -> Learned:
     """Read a calibrator that `save_calibrator` wrote."""
     saved = _parsed(path)
-    if unknown := sorted(saved.features.keys() - FEATURES.keys()):
+    extras = Extras(tuple(dict.fromkeys(saved.signals)), tuple(dict.fromkeys(saved.models)))
+    unknown = sorted(saved.features.keys() - FEATURES.keys())
+    if unknown := unknown or sorted(saved.extra_features.keys() - extras.sources.keys()):
         raise InputError(f"{path}: the feature {unknown[0]!r} is not one that this version knows")
     no_weight = _Feature(mean=0, scale=1, rank=0, trust=0)
     features = [saved.features.get(name, no_weight) for name in FEATURES]
+    features += [saved.extra_features.get(name, no_weight) for name in extras.sources]
     mean, scale, rank, trust = zip(
         *[(f.mean, f.scale, f.rank, f.trust) for f in features], strict=True
     )
     weights = Weights(mean, scale, rank, trust, saved.lead, saved.intercept)
-    return Learned(weights, saved.protocol, saved.answers)
+    return Learned(weights, saved.protocol, saved.answers, extras)

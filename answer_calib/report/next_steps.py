@@ -51,6 +51,8 @@ def calibrate_command(comparison: Comparison, folder: str) -> str:
     if name == "unified" and not own:
         choice = choice if comparison.well_verified else {}
         choice |= {} if comparison.alpha is None else {"alpha": comparison.alpha}
+    elif comparison.on_signal:
+        choice = comparison.on_signal
     elif name == "learned" and not own:
         choice = {"calibrator": str(Path(folder, "learned.json"))}
     elif name in comparison.trainers:

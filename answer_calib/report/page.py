@@ -62,10 +62,13 @@ _DISPUTES = """
 {% for path in q.paths %}
 <p>Path {{ path.number }}: <b>{{ "no answer" if path.answer is none else path.answer }}</b>
 {{- " ✓" if path.right }}
+{%- if path.model %}; by {{ path.model }}{% endif %}
 {%- if path.votes %}; votes: {{ path.votes }}{% endif %}
 {%- if path.checks and path.verified is not none %}; passed {{ path.verified }}
 of {{ path.checks }}{% endif %}
 {%- if path.score is not none %}; score {{ path.score|round(3) }}{% endif %}
+{%- for name, steps in path.signals.items() %}; {{ name }}
+{%- for step in steps %} {{ "%.3g"|format(step) }}{% endfor %}{% endfor %}
 {%- if path.kept_by %}; kept by <b>{{ path.kept_by|join(", ") }}</b>{% endif %}</p>
 {% if path.text %}<pre>{{ path.text }}</pre>{% endif %}
 {% endfor %}

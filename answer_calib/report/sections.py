@@ -11,6 +11,7 @@ from functools import partial
 from pathlib import Path
 
 import matplotlib.pyplot as plt
+import pandas as pd
 import seaborn as sns
 from IPython import display
 from matplotlib.axes import Axes
@@ -47,14 +48,24 @@ _READING = """
 {% for role, names in origin.roles.items() %}<b>{{ role }}</b> ← {{ names[:4]|join(", ") }}
 {{- ", …" if names|length > 4 }}{{ "." if loop.last else ";" }} {% endfor %}</p>
 """
-_LEGEND = """<ul>{% for name in names if descriptions.get(name) %}
-<li><b>{{ name }}</b>: {{ descriptions[name] }}</li>{% endfor %}</ul>"""
+_LEGEND = """<ul>{% for text, names in legend.items() %}
+<li><b>{{ names|join(", ") }}</b>: {{ text }}</li>{% endfor %}</ul>"""
 _ROSCOE = """
 <h2>ROSCOE</h2><p>Mean scores (%) of the paths that each method keeps. Higher is better for all,
-since perplexity is inverted. "Paths" is the fewest that any of a row's means rests on.
+since perplexity is inverted. After each is its difference from self-consistency on the same
+questions, with a 95% interval. "Paths" is the fewest that any of a row's means rests on.
 {% if gaps %}<b>Not all {{ questions }} questions have every score</b>, so rows may not be
 comparable. A score is missing where a method gives no answer, or a path or a question has no text.
 {% endif %}</p>
+"""
+_SIGNALS = """
+<h2>What each signal is worth</h2><p>Take a right path and a wrong one of the same question. AUC is
+how often the right one has the higher signal, so 50 is chance. It rests on the questions that have
+both. Below 50, lower is better: learned can use such a signal, and the other methods cannot.</p>
+"""
+_MODELS = """
+<h2>Each model alone</h2><p>The accuracy of one of a model's paths, on the questions that it was
+asked, and its difference from the vote of all the models on those questions.</p>
 """
 _DISPUTED = """<p>The methods disagree on {{ total }} of {{ it.questions }} questions.
 {% if total > it.disputes|length %}
@@ -73,6 +84,21 @@ _COSTS = {
 # %% ../../nbs/07_report/05_sections.ipynb #93bcaacd
 def _show(*things: object) -> None:
     display.display(*things)  # type: ignore[no-untyped-call]
+
+
+def _show_legend(rows: pd.Series, descriptions: dict[str, str]) -> None:
+    """Rows that differ only in their signal share one entry."""
+    legend: dict[str, dict[str, None]] = {}
+    for row in filter(descriptions.get, rows):
+        legend.setdefault(descriptions[row], {})[row.partition("(")[0] or row] = None
+    _show(page.render(_LEGEND, legend=legend))
+
+
+def _with_gain(row: pd.Series, metric: str) -> str:
+    """A mean score, and its difference from voting's, as in "71.2 (+0.4; -0.1 to +0.9)"."""
+    gain, low, high = (row.get(f"{metric}_{n}") for n in ("gain", "gain_low", "gain_high"))
+    paired = "" if pd.isna(low) else f" ({gain:+.1f}; {low:+.1f} to {high:+.1f})"
+    return "" if pd.isna(row[metric]) else f"{row[metric]:.1f}{paired}"
 
 
 class Report:
@@ -117,8 +143,7 @@ class Report:
                 page.render("<p>The pool does not record every token count, so none is shown.</p>")
             )
         _show(page.table(budget, {"policy": "Policy"} | _ACCURACY | _COSTS))
-        descriptions = self.comparison.descriptions["policies"]
-        _show(page.render(_LEGEND, names=budget["policy"], descriptions=descriptions))
+        _show_legend(budget["policy"], self.comparison.descriptions["policies"])
 
     def methods(self) -> None:
         summary, method = self.tables["comparison"], self.comparison.method
@@ -138,8 +163,18 @@ class Report:
         else:
             self._figure("confidence", 3, histogram)
         _show(page.table(summary, {"method": "Method"} | _ACCURACY | _TESTS | _RATES))
-        descriptions = self.comparison.descriptions["methods"]
-        _show(page.render(_LEGEND, names=summary["method"], descriptions=descriptions))
+        _show_legend(summary["method"], self.comparison.descriptions["methods"])
+
+    def worth(self) -> None:
+        if (signals := self.tables.get("signals")) is not None:
+            _show(page.render(_SIGNALS))
+            self._figure("signals", 1 + 0.3 * len(signals), partial(plots.plot_worth, signals))
+            counts = {"questions": "Questions", "coverage": "Paths with it (%)"}
+            _show(page.table(signals, {"signal": "Signal", "auc": "AUC"} | _ACCURACY | counts))
+        if (models := self.tables.get("models")) is not None:
+            gains = {"gain": "Gain on voting", "gain_low": "From", "gain_high": "To"}
+            headings = {"model": "Model"} | _ACCURACY | gains | {"questions": "Questions"}
+            _show(page.render(_MODELS), page.table(models, headings))
 
     def confidence(self) -> None:
         reliability = partial(plots.plot_reliability, self.curves["reliability"])
@@ -160,7 +195,8 @@ class Report:
             fewest = counts.min(axis=1)
             headings = {"method": "Method", **{name: name for name in metrics}, "fewest": "Paths"}
             text = page.render(_ROSCOE, gaps=fewest.ne(questions).any(), questions=questions)
-            _show(text, page.table(summary.assign(fewest=fewest), headings))
+            cells = {name: summary.apply(_with_gain, axis=1, metric=name) for name in metrics}
+            _show(text, page.table(summary.assign(fewest=fewest, **cells), headings))
 
     def disagreements(self) -> None:
         total = len(self.tables["disagreements"])
