@@ -2,20 +2,39 @@
 
 import json
 import random
+import shlex
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
+from scipy.stats import norm
 from scorio import aggregate
+from sklearn.metrics import roc_auc_score
 
-from answer_calib import InputError, calibrate, calibrate_file, evaluate, fit, load, write_pool
+from answer_calib import (
+    InputError,
+    calibrate,
+    calibrate_file,
+    compare,
+    evaluate,
+    fit,
+    load,
+    load_calibrator,
+    save_calibrator,
+    write_pool,
+)
+from answer_calib.analysis.measuring import measure
+from answer_calib.commands.inputs import open_pool
 from answer_calib.core.ballot import Ballot
 from answer_calib.core.calibrators import First
+from answer_calib.core.features import FEATURES
 from answer_calib.core.policies import Draw
 from answer_calib.core.records import Question
 from answer_calib.core.replay import Recording
 from answer_calib.core.signals import BestOfN, FilteredVote, SoftVote, signal_values
 from answer_calib.io.load import read
+from answer_calib.report.next_steps import calibrate_command
 
 CASES = Path(__file__).parent / "fixtures" / "cases"
 METHODS = ["best-of-n", "soft-vote", "filtered-vote"]
@@ -238,3 +257,151 @@ def test_each_method_has_a_row_for_each_signal():
     table = evaluate(pool(60)).set_index("method")
     assert [*table.index] == ["first", "self-consistency", *(f"{m}(s)" for m in METHODS), "learned"]
     assert table.gain["best-of-n(s)"] > 10
+
+
+def measured(records, **options):
+    opened, origin = open_pool(records, "standard", "auto")
+    return measure(opened, origin, **options)
+
+
+def test_the_worth_of_a_signal_is_its_ranking_within_a_question():
+    records = pool(300, worth=1)
+    (row,) = measured(records).tables["signals"].itertuples()
+    aucs = [
+        roc_auc_score(right, [path["signals"]["s"] for path in record["paths"]])
+        for record in records
+        if len(set(right := [path["answer"] == record["gold"] for path in record["paths"]])) > 1
+    ]
+    assert (row.auc, row.questions) == (pytest.approx(100 * np.mean(aucs)), len(aucs))
+    assert row.low < 100 * norm.cdf(2**-0.5) < row.high < row.low + 8
+
+
+def test_a_signal_with_nothing_to_rank_has_no_worth():
+    comparison = measured([{"gold": "1", "paths": paths_of("11", [1, 2])}])
+    (row,) = comparison.tables["signals"].itertuples()
+    assert row.questions == 0 and np.isnan([row.auc, row.low, row.high]).all()
+
+
+def test_a_pool_without_signals_gains_no_row_or_table():
+    comparison = measured([{"gold": "1", "paths": [{"answer": "1", "model": "m"}, "2"]}])
+    assert [*comparison.tables["comparison"].method] == ["first", "self-consistency"]
+    assert not {"signals", "models"} & comparison.tables.keys()
+
+
+@pytest.mark.parametrize(("right", "wrong"), [(1, 0), (0, 1), (10, -10), ([0.5, 1], [0.5, 0])])
+def test_a_signal_that_is_the_grade_raises_the_alarm(right, wrong):
+    records = pool(30)
+    for record in records:
+        for path in record["paths"]:
+            path["signals"]["judge"] = right if path["answer"] == record["gold"] else wrong
+    comparison = measured(records)
+    assert "signals called 'judge' look like grades" in comparison.alarms[0]
+    assert comparison.advice is None and not measured(pool(30)).alarms
+
+
+def test_the_command_for_a_method_on_a_signal_can_be_pasted(cli, tmp_path):
+    records = pool(19, worth=6)
+    write_pool(load(records), file := tmp_path / "pool.jsonl")
+    comparison = measured(file)
+    assert comparison.method == "best-of-n(s)"
+    lines = cli(*shlex.split(calibrate_command(comparison, "out"))[1:]).out.splitlines()
+    expected = calibrate_file(records, method="best-of-n")
+    assert [json.loads(line)["answer"] for line in lines] == [d.answer for d in expected]
+
+
+def test_roscoe_differences_are_paired():
+    def scorer(questions):  # questions differ widely, and the first path is always 0.01 better
+        return pd.DataFrame({"m": [q.id / 10 + (q.paths[0].text == "2") / 100 for q in questions]})
+
+    records = [{"id": n, "gold": "1", "paths": ["2", "1", "1"]} for n in range(8)]
+    table = measured(records, scorer=scorer).tables["comparison"].set_index("method")
+    gains = table.filter(like="m_gain")
+    assert gains.loc["first"].tolist() == pytest.approx([1, 1, 1])
+    assert gains.loc["self-consistency"].isna().all()
+
+
+def test_the_report_shows_signals_and_models_as_text(tmp_path):
+    records = pool(25)
+    for record in records:
+        for model, path in zip(["<i>", "b", "b", "c", "c"], record["paths"], strict=True):
+            path |= {"model": model, "signals": {"<u>$": path["signals"]["s"]}}
+    compare(records, tmp_path)
+    page = (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert "What each signal is worth" in page and "by &lt;i&gt;" in page and "<u>$" not in page
+    assert {*pd.read_csv(tmp_path / "models.csv").model} == {"<i>", "b", "c"}
+    assert pd.read_csv(tmp_path / "signals.csv").signal.tolist() == ["<u>$"]
+
+
+# Learning
+
+
+def panel(count, seed=0):
+    """An expert, and two novices who share their mistakes."""
+    rng, records = random.Random(seed), []
+    for _ in range(count):
+        gold, slip = rng.sample("1234", 2)
+        skills = {"novice": 0.5, "novice 2": 0.5, "expert": 0.95}
+        paths = [
+            {"answer": gold if rng.random() < p else slip, "model": m} for m, p in skills.items()
+        ]
+        records.append({"gold": gold, "paths": paths})
+    return records
+
+
+@pytest.mark.parametrize("scale", [1e-12, 1, -1, 1e60])
+def test_learned_uses_a_signal_on_any_scale_and_survives_saving(scale, tmp_path):
+    fitted, unseen = fit(pool(80, scale=scale)), pool(200, scale=scale, seed=1)
+    save_calibrator(fitted, tmp_path / "learned.json")
+    assert load_calibrator(tmp_path / "learned.json") == fitted
+    voted = accuracy(calibrate_file(unseen), unseen)
+    assert accuracy(calibrate_file(unseen, method=fitted), unseen) > voted + 0.2
+
+
+def test_learned_gives_noise_no_weight():
+    fitted = fit(pool(200, worth=0))
+    assert fitted.extras.signals == ("s",) and not any(fitted.weights.rank[len(FEATURES) :])
+
+
+def test_learned_takes_a_missing_signal_as_average():
+    fitted = fit(pool(100))
+    for level in (-5, 5):
+        paths = paths_of("11223", [None, None, level - 1, level - 1, level + 2])
+        assert calibrate(paths, method=fitted).D[0] > calibrate(paths, method=fitted).D[2]
+
+
+def test_learned_says_what_a_pool_lacks(caplog):
+    fitted, bare = fit(pool(40)), [{"gold": "1", "paths": ["1", "2"]}]
+    with pytest.raises(InputError, match="the calibrator was fitted on s, which no path has"):
+        next(calibrate_file(bare, method=fitted))
+    assert "mine" not in {*evaluate(bare, {"mine": fitted}).method}
+    assert "mine is left out: it needs s" in caplog.text
+
+
+def test_learned_follows_the_better_model_and_votes_among_strangers(caplog):
+    fitted, unseen = fit(panel(150)), panel(200, seed=1)
+    assert accuracy(calibrate_file(unseen, method=fitted), unseen) > 0.9
+    strangers = [{"answer": answer, "model": "new"} for answer in "122"]
+    assert calibrate(strangers, method=fitted).answer == "2"
+    assert "no path's 'model' is one that the calibrator was fitted on" in caplog.text
+
+
+def test_learned_keeps_the_vote_when_it_cannot_beat_it():
+    records = [  # ties go to the first path, which is the expert's, though nothing says so
+        {
+            "gold": r["gold"],
+            "paths": [
+                {"answer": p["answer"], "tokens": 1 + i * n % 7}
+                for i, p in enumerate(r["paths"][:0:-1], 1)
+            ],
+        }
+        for n, r in enumerate(panel(200))
+    ]
+    assert evaluate(records).set_index("method").gain["learned"] == 0
+
+
+@pytest.mark.parametrize(
+    ("pool", "least"), [("math_eight_models", 86.5), ("gpqa_weak_verifier", 100 * (32 - 2) / 64)]
+)
+def test_learned_on_public_pools(shared, pool, least):
+    table = evaluate(shared / "pools" / f"{pool}.jsonl.gz").set_index("method")
+    assert table.accuracy["learned"] >= least

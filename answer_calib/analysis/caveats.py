@@ -35,6 +35,8 @@ def caveats(
         "No answer has been verified, so methods that need checks are left out.": (
             "unified" not in methods and signalled
         ),
+        "Several models wrote these paths. The policies draw from all of them at random, but `run` "
+        "samples one model.": any(len({path.model for path in b.paths}) > 1 for b in ballots),
         "The policies in the table of costs use no signal, and a signal's cost is not counted.": (
             signalled
         ),
