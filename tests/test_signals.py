@@ -5,6 +5,7 @@ import random
 import shlex
 from pathlib import Path
 
+import IPython.display
 import numpy as np
 import pandas as pd
 import pytest
@@ -16,7 +17,6 @@ from answer_calib import (
     InputError,
     calibrate,
     calibrate_file,
-    compare,
     evaluate,
     fit,
     load,
@@ -25,6 +25,7 @@ from answer_calib import (
     write_pool,
 )
 from answer_calib.analysis.measuring import measure
+from answer_calib.commands.compare import measure_into
 from answer_calib.commands.inputs import open_pool
 from answer_calib.core.ballot import Ballot
 from answer_calib.core.calibrators import First
@@ -35,6 +36,7 @@ from answer_calib.core.replay import Recording
 from answer_calib.core.signals import BestOfN, FilteredVote, SoftVote, signal_values
 from answer_calib.io.load import read
 from answer_calib.report.next_steps import calibrate_command
+from answer_calib.report.sections import Report
 
 CASES = Path(__file__).parent / "fixtures" / "cases"
 METHODS = ["best-of-n", "soft-vote", "filtered-vote"]
@@ -240,6 +242,31 @@ def test_signals_can_be_left_out_or_picked():
     ]
 
 
+TOKENS = [{"token": "4", "logprob": -0.5}, {"token": ".", "logprob": -0.25}]
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        {"choices": [{"message": {"content": "4."}, "logprobs": {"content": TOKENS}}]},
+        {"choices": [{"text": "4.", "logprobs": {"token_logprobs": [None, -0.5, -0.25]}}]},
+        {"output": [{"type": "message", "content": [{"text": "4.", "logprobs": TOKENS}]}]},
+    ],
+)
+def test_a_batch_keeps_its_log_probabilities(body):
+    row = {"custom_id": "q", "response": {"status_code": 200, "body": body}}
+    request = {"custom_id": "q", "body": {"prompt": "2 + 2?"}}
+    assert signals_in(load([row], batch_input=[request])) == [[{"logprob": -0.375}]]
+
+
+def test_an_inspect_log_keeps_its_log_probabilities(tmp_path):
+    log = json.loads((CASES.parent / "logs" / "inspect_quiz.json").read_text(encoding="utf-8"))
+    log["samples"][-1]["output"]["choices"][0]["logprobs"] = {"content": TOKENS}
+    (tmp_path / "log.json").write_text(json.dumps(log))
+    found = [each for paths in signals_in(load(tmp_path / "log.json")) for each in paths if each]
+    assert found == [{"logprob": -0.375}]
+
+
 def test_search_and_learn_keeps_its_step_scores(shared):
     file = shared / "logs" / "sal_best_of_n.jsonl"
     rows = [json.loads(line) for line in file.read_text(encoding="utf-8").splitlines()]
@@ -320,13 +347,17 @@ def test_roscoe_differences_are_paired():
     assert gains.loc["self-consistency"].isna().all()
 
 
-def test_the_report_shows_signals_and_models_as_text(tmp_path):
+def test_the_report_shows_signals_and_models_as_text(tmp_path, monkeypatch):
     records = pool(25)
     for record in records:
         for model, path in zip(["<i>", "b", "b", "c", "c"], record["paths"], strict=True):
             path |= {"model": model, "signals": {"<u>$": path["signals"]["s"]}}
-    compare(records, tmp_path)
-    page = (tmp_path / "report.html").read_text(encoding="utf-8")
+    shown = []
+    monkeypatch.setattr(IPython.display, "display", lambda *things: shown.extend(things))
+    report = Report(measure_into(tmp_path, records), tmp_path)
+    report.worth()
+    report.disagreements()
+    page = "".join(thing.data for thing in shown if isinstance(thing.data, str))
     assert "What each signal is worth" in page and "by &lt;i&gt;" in page and "<u>$" not in page
     assert {*pd.read_csv(tmp_path / "models.csv").model} == {"<i>", "b", "c"}
     assert pd.read_csv(tmp_path / "signals.csv").signal.tolist() == ["<u>$"]

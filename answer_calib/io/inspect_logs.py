@@ -10,6 +10,7 @@ from collections.abc import Collection, Iterator, Mapping
 from typing import IO, TYPE_CHECKING, Any, Literal
 
 from ..core.errors import InputError, require
+from .batch import mean_logprob
 from .lines import Note, Row
 
 if TYPE_CHECKING:
@@ -69,6 +70,7 @@ ORIGINS = {
     "tokens": ["output.usage"],
     "finish_reason": ["output.choices.stop_reason"],
     "model": ["eval.model"],
+    "logprob": ["output.choices.logprobs"],
 }
 
 
@@ -88,7 +90,9 @@ def _sample_rows(
         share, spare = divmod(usage.output_tokens if usage else 0, len(choices))
         reason = None if choice.stop_reason == "unknown" else choice.stop_reason
         full = max_tokens is not None and share >= max_tokens
-        yield facts | {
+        tokens = choice.logprobs.content if choice.logprobs else []
+        known = facts | mean_logprob([token.logprob for token in tokens])
+        yield known | {
             "text": _text(sample.output, i, tools, where, note),
             "tokens": share + (i < spare) if usage else None,
             "finish_reason": reason or ("length" if full else None),

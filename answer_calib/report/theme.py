@@ -7,6 +7,7 @@ __all__ = ['use_theme', 'palette']
 
 # %% ../../nbs/07_report/01_theme.ipynb #b54d1096
 from collections.abc import Iterable
+from itertools import cycle
 
 import seaborn as sns
 
@@ -25,6 +26,9 @@ _FIXED = {
     "learned": _COLOURS[3],
     "weighted-vote": _COLOURS[4],
     "first": _COLOURS[5],
+    "best-of-n": _COLOURS[6],
+    "soft-vote": _COLOURS[8],
+    "filtered-vote": _COLOURS[9],
     "cot": _COLOURS[7],
     # Policies share no figure with the methods whose colours they reuse.
     "adaptive": _COLOURS[0],
@@ -36,9 +40,9 @@ _FIXED = {
 
 def palette(names: Iterable[str]) -> dict[str, str]:
     """A colour for each name: its own for a method, and an unused one for anything else."""
-    distinct = list(dict.fromkeys(names))
-    taken = {_FIXED.get(name) for name in distinct}
-    spare = [colour for colour in reversed(_COLOURS) if colour not in taken]
-    others = [name for name in distinct if name not in _FIXED]
-    chosen = {name: spare[i % len(spare)] for i, name in enumerate(others)} | _FIXED
-    return {name: chosen[name] for name in distinct}
+    methods = {name: name.partition("(")[0] for name in names}
+    fixed = {name: _FIXED[method] for name, method in methods.items() if method in _FIXED}
+    spare = [colour for colour in reversed(_COLOURS) if colour not in fixed.values()]
+    others = [name for name in methods if name not in fixed]
+    chosen = dict(zip(others, cycle(spare or _COLOURS), strict=False)) | fixed
+    return {name: chosen[name] for name in methods}
