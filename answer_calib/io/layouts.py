@@ -69,6 +69,8 @@ def _number(value: Any, role: str) -> float | None:
 # %% ../../nbs/03_files/07_layouts.ipynb #d45324ad
 def is_raw(score: object) -> bool:
     """Whether a path's score is a list, or a number outside [0, 1]."""
+    if isinstance(score, float):  # every score of a file comes through here
+        return isfinite(score) and not 0 <= score <= 1
     return is_list(score) or not 0 <= (_number(score, "score") or 0) <= 1
 
 
