@@ -234,3 +234,17 @@ def test_a_calibrator_records_how_its_answers_were_read(tmp_path, caplog):
     assert not caplog.text
     calibrate(["So 1."], method=fitted)
     assert "fitted with protocol='paper' and is used with protocol='standard'" in caplog.text
+
+
+@pytest.mark.parametrize(
+    "given", [lambda file: file, lambda file: file.parent.glob("*.csv"), lambda file: load(file)]
+)
+def test_compare_never_replaces_its_input(tmp_path, given):
+    (file := tmp_path / "errors.csv").write_text(text := "id,gold,response\n1,1,So 1.\n1,1,So 2.\n")
+    with pytest.raises(InputError, match="would overwrite the input"):
+        compare(given(file), tmp_path)
+    assert file.read_text() == text
+
+
+def test_a_role_may_be_given_no_column():
+    assert "unified" not in [*evaluate(LAST_IS_RIGHT[:3], columns={"score": None}).method]

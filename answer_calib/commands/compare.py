@@ -27,7 +27,7 @@ from ..core.policies import Policy
 from ..core.records import Question
 from ..io.calibrator import save_calibrator
 from ..io.columns import Columns
-from ..io.files import FilePath, filling, protect_inputs, write_csv, write_text
+from ..io.files import FilePath, filling, write_csv, write_text
 from ..io.sources import Source
 from ..roscoe.models import preset_named
 from ..roscoe.scorer import check_request
@@ -59,6 +59,7 @@ def _roscoe(
 def measure_into(
     folder: Path,
     source: Source,
+    out: FilePath,
     *,
     protocol: str | AnswerProtocol = "standard",
     answers: Answers = "auto",
@@ -68,9 +69,10 @@ def measure_into(
     preset: str = "default",
     **reading: Any,
 ) -> Comparison:
-    """Measure a pool, and save its tables in `folder`. The arguments are those of `compare`."""
+    """Measure a pool, and save its tables in `folder`, a draft of `out`. See `compare`."""
     scorer = _roscoe(metrics, preset, protocol)
-    pool, origin = open_pool(source, protocol, answers, **reading)
+    outputs = [Path(out, name) for name in _FILES]
+    pool, origin = open_pool(source, protocol, answers, outputs, **reading)
     comparison = measure(pool, origin, methods=methods, policies=policies, scorer=scorer)
     for message in [*origin.notes, *comparison.alarms, *comparison.left_out]:
         _log.warning(message)
@@ -106,11 +108,11 @@ def compare(
     """
     from answer_calib.commands.notebooks import execute, write_html
 
-    protect_inputs([source, batch_input, gold], [Path(out, name) for name in _FILES])
     with filling(out) as draft:
         comparison = measure_into(
             draft,
             source,
+            out,
             protocol=protocol,
             answers=answers,
             methods=methods,
@@ -144,10 +146,8 @@ def comparison_to_show(
     if saved:
         Path(out).mkdir(parents=True, exist_ok=True)
         return Comparison.model_validate_json(Path(saved).read_bytes())
-    inputs = [file, options.get("batch_input"), options.get("gold")]
-    protect_inputs(inputs, [Path(out, each) for each in _FILES])
     with filling(out) as draft:
-        comparison = measure_into(draft, file, **options)
+        comparison = measure_into(draft, file, out, **options)
         if comparison.graded != graded:
             has, other = (
                 ("there is", "compare") if comparison.graded else ("there is no", "agreement")

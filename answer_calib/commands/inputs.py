@@ -9,6 +9,7 @@ __all__ = ['protocol_named', 'protocol_name', 'listed', 'open_pool']
 import os
 import re
 from collections.abc import Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from .answers import protocol_for
@@ -55,17 +56,24 @@ def _file_names(source: object) -> list[str]:
 
 
 def open_pool(
-    source: Any, protocol: str | AnswerProtocol, answers: Answers, **reading: Any
+    source: Any,
+    protocol: str | AnswerProtocol,
+    answers: Answers,
+    outputs: Sequence[Path] = (),
+    **reading: Any,
 ) -> "tuple[Pool, Origin]":
-    """Load, read and grade a pool. `source` and `reading` are as for `load`."""
+    """Read and grade a pool that is none of `outputs`. `source` and `reading` are `load`'s."""
     from answer_calib.analysis.comparison import Origin
     from answer_calib.analysis.measuring import read_pool
+    from answer_calib.io.columns import named
+    from answer_calib.io.files import protect_inputs
     from answer_calib.io.load import read
 
     reader, loaded = protocol_named(protocol, answers), read(source, **reading)
+    protect_inputs([source, *loaded.files], outputs)
     columns = reading.get("columns") or {}
     options = {
-        "columns": {role: [n] if isinstance(n, str) else [*n] for role, n in columns.items()},
+        "columns": {role: named(columns, role) or [""] for role in columns},
         "batch_input": "".join(_file_names(reading.get("batch_input"))),
         "gold": "".join(_file_names(reading.get("gold"))),
         "protocol": protocol != "standard" and protocol_name(protocol),

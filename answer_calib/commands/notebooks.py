@@ -24,8 +24,8 @@ from jupyter_client.manager import AsyncKernelManager
 from tqdm import tqdm
 
 import answer_calib
-from ..core.errors import InputError
-from ..io.files import CANNOT_WRITE, FilePath, replacing, write_text
+from ..core.errors import CANNOT_WRITE, InputError
+from ..io.files import FilePath, replacing, write_text
 
 # %% ../../nbs/09_commands/02_notebooks.ipynb #1b47a18b
 def report_notebook(name: str) -> Path:

@@ -17,6 +17,7 @@ from IPython import display
 from matplotlib.axes import Axes
 
 from ..analysis.comparison import Comparison
+from ..core.errors import CANNOT_WRITE, InputError
 from . import page, plots
 from .next_steps import calibrate_command, run_command
 from .theme import palette, use_theme
@@ -116,7 +117,11 @@ class Report:
         )
         for draw, ax in zip(panels, axes[0], strict=True):
             draw(ax)
-        figure.savefig(file)
+        try:
+            figure.savefig(file)
+        except OSError as error:
+            shown = Path(self.folder, file.name)
+            raise InputError(f"{shown}: {CANNOT_WRITE}: {error.strerror}") from None
         plt.close(figure)
         _show(display.Image(file.read_bytes(), width=80 * size[0], alt=name))  # type: ignore[no-untyped-call]
 
