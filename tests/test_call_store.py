@@ -9,9 +9,8 @@ from dataclasses import dataclass
 import pytest
 from fake_server import serving
 
-from answer_calib.commands import run_notes
 from answer_calib.commands.run import run
-from answer_calib.llm import pipeline, store
+from answer_calib.llm import pipeline, prompts, store
 from answer_calib.llm.calls import Reply, Request
 
 # From the first release. A change to any of these orphans the replies that users have paid for.
@@ -52,7 +51,7 @@ def test_the_released_store_needs_no_new_call(shared, tmp_path, monkeypatch, cap
         shutil.copyfile(shared / "released" / name, tmp_path / name)
     if grown:
         monkeypatch.setattr(pipeline, "Request", LaterRequest)
-        monkeypatch.setattr(run_notes, "Request", LaterRequest)
+        monkeypatch.setattr(prompts, "Request", LaterRequest)
         monkeypatch.setattr(store, "Reply", LaterReply)
     out = tmp_path / "pool.jsonl"
     before = out.read_bytes()

@@ -10,11 +10,14 @@ from dataclasses import replace
 from pathlib import Path
 
 import httpx2
+import pandas as pd
 import pytest
 
 from answer_calib.commands.run import run
+from answer_calib.commands.score import score
 from answer_calib.core.answers.standard import StandardProtocol
 from answer_calib.core.errors import InputError
+from answer_calib.core.logprobs import LOGPROB_SIGNALS
 from answer_calib.io.pool import read_pool
 from answer_calib.llm.calls import CallFailed, Request
 from answer_calib.llm.local import LocalModel
@@ -73,11 +76,17 @@ def assert_generated_and_verified(out):
     assert any(path.checks for path in question.paths)
 
 
-def test_in_process(tmp_path):
+def test_in_process(tmp_path, monkeypatch):
+    monkeypatch.setenv("ANSWER_CALIB_CACHE", str(tmp_path))
     out = tmp_path / "pool.jsonl"
-    run(FIGS, out=out, **SMALL)
+    [question] = run(FIGS, out=out, logprobs=True, **SMALL).questions
     assert_generated_and_verified(out)
     assert run(FIGS, out=out, **SMALL).usage.calls == 0
+
+    recorded = pd.DataFrame([path.signals for path in question.paths])
+    scored = score(out, metrics=LOGPROB_SIGNALS, language_model=MODEL)
+    pd.testing.assert_frame_equal(recorded, scored[list(LOGPROB_SIGNALS)], rtol=0, atol=1e-3)
+    assert recorded["logprob"].between(-5, 0).all() and recorded["logprob"].std() > 0.01
 
 
 def test_through_a_real_server(served, tmp_path, monkeypatch):

@@ -32,12 +32,12 @@ def engine(tmp_path):
 
 
 def test_the_embedding_scores_match_the_release(release_dir, engine):
-    settings, metrics = [*SETTINGS, DEGRADED[0]], ["faithfulness", "informativeness"]
+    settings, metrics = [*SETTINGS, DEGRADED[0]], ["faithfulness", "informativeness", "repetition"]
     scores = rescore(
         Release(release_dir), limit=2, settings=settings, metrics=metrics, engine=engine
     )
     errors = parity(scores)
-    assert errors["paths"].tolist() == [11 * 2 * 3] * 2
+    assert errors["paths"].tolist() == [11 * 2 * 3] * 3
     assert (errors["mean_error"] <= 0.003).all() and (errors["median_error"] <= 0.0001).all()
 
 

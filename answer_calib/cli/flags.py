@@ -9,7 +9,7 @@ __all__ = ['calibrate_flags', 'fit_flags', 'compare_flags', 'demo_flags', 'score
 import json
 import sys
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
-from contextlib import ExitStack, nullcontext
+from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -169,15 +169,24 @@ def _announce(table: "pd.DataFrame", out: str) -> None:
 # %% ../../nbs/10_cli/02_flags.ipynb #fdfa7e2a
 def score_flags(parser: ArgumentParser) -> None:
     """Declare `answer-calib score`."""
+    from answer_calib.core.logprobs import LOGPROB_SIGNALS
+
     add = parser.add_argument
-    add("--out", metavar="CSV", help="where to write the scores (default: standard output)")
+    add(
+        "--out",
+        metavar="FILE",
+        help="a CSV file (default: standard output); or a .jsonl or .jsonl.gz file, for a copy "
+        "of the pool with the scores as signals",
+    )
     add(
         "--metrics",
         metavar="A,B",
         default="faithfulness,informativeness,consistency_steps,consistency_path,perplexity",
-        help="any of accuracy, faithfulness, informativeness, consistency_steps, consistency_path "
-        "and perplexity (default: all but accuracy)",
+        help="any of faithfulness, informativeness, consistency_steps, consistency_path, "
+        "perplexity (these five are the default), repetition, accuracy, "
+        f"{', '.join(LOGPROB_SIGNALS)} and reward",
     )
+    add("--prefix", metavar="TEXT", default="", help="put this before each score's name")
     add = parser.add_argument_group("models and speed").add_argument
     add(
         "--preset",
@@ -187,6 +196,14 @@ def score_flags(parser: ArgumentParser) -> None:
     )
     for role in ("embedding", "nli", "language"):
         add(f"--{role}-model", metavar="NAME", help="a hub name or folder to replace the preset's")
+    add(
+        "--prompt",
+        metavar="P",
+        help="the prompt for log-probabilities: a name or a file, "
+        "as for run (default: the pool's own prompt, or else the question)",
+    )
+    add("--reward-model", metavar="NAME", help="a reward or classification model, for reward")
+    add("--reward-label", metavar="L", default="", help="a classifier's label for a good path")
     add(
         "--tolerance",
         metavar="T",
@@ -200,18 +217,16 @@ def score_flags(parser: ArgumentParser) -> None:
 
 
 def _score(args: Namespace) -> None:
-    from answer_calib.io.files import csv_text, replacing, write_text
+    from answer_calib.io.files import csv_text
     from answer_calib.roscoe.engine import cluster
 
-    passed_on = "metrics preset embedding_model nli_model language_model tolerance"
+    passed_on = "metrics out prefix preset embedding_model nli_model language_model prompt"
+    passed_on += " reward_model reward_label tolerance"
     options = {name: getattr(args, name) for name in passed_on.split()} | _reading(args)
-    output = replacing(args.out) if args.out else nullcontext()
-    with output as draft, cluster(args.scheduler) as executor:
-        text = csv_text(answer_calib.score(executor=executor, **options))
-        if draft:
-            write_text(text, draft)
-        else:
-            sys.stdout.write(text)
+    with cluster(args.scheduler) as executor:
+        table = answer_calib.score(executor=executor, **options)
+    if not args.out:
+        sys.stdout.write(csv_text(table))
 
 # %% ../../nbs/10_cli/02_flags.ipynb #584cded9
 def reproduce_flags(parser: ArgumentParser) -> None:

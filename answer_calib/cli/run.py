@@ -98,6 +98,12 @@ def _add_path_arguments(parser: ArgumentParser) -> None:
     add("--temperature", type=float, metavar="T", help="for sampling the paths (default: 0.7)")
     add("--max-tokens", type=int, metavar="K", help="the longest reply (default: 1024)")
     add(
+        "--logprobs",
+        action="store_true",
+        help="record each path's mean log-probability and DeepConf scores as signals, "
+        "and a local model's self-certainty",
+    )
+    add(
         "--also",
         metavar="A,B",
         help=f"any of {', '.join(EXTRAS)}",

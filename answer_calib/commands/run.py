@@ -8,7 +8,7 @@ __all__ = ['Run', 'run']
 # %% ../../nbs/09_commands/07_run.ipynb #7087a929
 import logging
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
 from functools import partial
@@ -29,7 +29,7 @@ from ..core.ballot import AnswerProtocol, grade
 from ..core.calibrators import DEFAULT_ALPHA, exact_alpha
 from ..core.errors import InputError, option
 from ..core.policies import Full, Lead, Policy
-from ..core.records import Question, plain_value
+from ..core.records import Question, ReasoningPath, plain_value
 from ..io.datasets import sample
 from ..io.pool import pool_line
 from ..io.sources import Source
@@ -194,7 +194,7 @@ def run(
     model: str | Model,
     out: str | Path,
     base_url: str | None = None,
-    verifier: str | Verifier | Model | None = None,
+    verifier: str | Verifier | Callable[[Question, ReasoningPath], Any] | Model | None = None,
     verifier_url: str | None = None,
     extra_body: Mapping[str, Any] | None = None,
     concurrency: int | None = None,
@@ -208,6 +208,7 @@ def run(
     paths: int | None = None,
     temperature: float = 0.7,
     max_tokens: int = 1024,
+    logprobs: bool = False,
     answers: Answers = "auto",
     policy: str | Policy = "lazy",
     alpha: float | Fraction = DEFAULT_ALPHA,
@@ -225,7 +226,8 @@ def run(
 
     `model`, `verifier`, `policy` and `answers` each take a name or an object. `paths` is the most
     that a policy may draw: by default a policy object's own `paths`, or else 10. `concurrency` is 8
-    by default, but 1 for a model object.
+    by default, but 1 for a model object. `verifier` may also be any function of a question and a
+    path. `logprobs=True` records summaries of each path's log-probabilities as its signals.
 
     The finished questions are in the result's `.questions`. A run that reaches `max_calls` or
     `max_total_tokens`, or waits for a batch, returns with some missing: fewer than `.asked`. Call
@@ -247,7 +249,17 @@ def run(
     _check_questions(asked := sample(every, limit, seed), kind)
     chosen = prompt_from(prompt, examples, shots, dataset, source)
     plan = Plan(
-        chosen, paths, temperature, max_tokens, seed, policy, alpha, listed(also), kind, checks
+        chosen,
+        paths,
+        temperature,
+        max_tokens,
+        seed,
+        policy,
+        alpha,
+        listed(also),
+        kind,
+        checks,
+        bool(logprobs),
     )
     models = Models.of(
         model, base_url, checker, verifier_url, plain_value(extra_body, option("extra_body"))

@@ -103,6 +103,8 @@ def store_results(folder: Path, store: CallStore) -> None:
     if causes := [cause for key, cause in failed.items() if not store.get(key)]:
         without = option("extra_body", {"temperature": None})
         hint = f" (to drop it: {without})" if "temperature" in causes[0] else ""
+        if "logprob" in causes[0].lower():
+            hint = f" (if the model has no log-probabilities, leave out {option('logprobs', True)})"
         logging.getLogger(__name__).warning(
             f"{len(causes):,} calls failed, and are asked for again. {causes[0]:.400}{hint}"
         )

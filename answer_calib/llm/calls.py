@@ -10,13 +10,14 @@ __all__ = ['WITHHELD', 'T', 'Work', 'Request', 'Reply', 'total_tokens', 'CallFai
 import hashlib
 import json
 import re
-from collections.abc import Callable, Collection, Generator, Sequence
-from dataclasses import asdict, dataclass, fields, replace
+from collections.abc import Callable, Collection, Generator, Mapping, Sequence
+from dataclasses import asdict, dataclass, field, fields, replace
 from typing import Protocol, TypeVar
 
-from pydantic import NonNegativeInt, TypeAdapter, ValidationError
+from pydantic import FiniteFloat, NonNegativeInt, TypeAdapter, ValidationError
 
 from ..core.errors import InputError
+from ..core.logprobs import chat_messages
 from ..core.records import ReasoningPath
 
 # %% ../../nbs/04_models/01_calls.ipynb #619cd9c4
@@ -35,12 +36,13 @@ class Request:
     sample: int = 0
     role: str = "generator"  # or "verifier": which of a run's models is asked
     attempt: int = 0  # the empty replies so far, each of which changes the seed
+    logprobs: bool = False  # whether the tokens' log-probabilities are wanted
 
     def key(self, model: str) -> str:
         """What identifies this call to `model`."""
         settings = [float(self.temperature), self.max_tokens, self.stop, self.seed, self.sample]
         call = [self.turns, *settings, model]
-        later = [field for field in fields(self) if field.name not in _FIRST_FIELDS]
+        later = [f for f in fields(self) if f.name not in _FIRST_FIELDS]
         added = {f.name: value for f in later if (value := getattr(self, f.name)) != f.default}
         text = json.dumps([*call, added] if added else call, sort_keys=True)
         return hashlib.sha256(text.encode()).hexdigest()[:32]
@@ -48,13 +50,12 @@ class Request:
     @property
     def messages(self) -> list[dict[str, str]]:
         """The turns, in the form that chat models take."""
-        roles = ("user", "assistant")
-        return [{"role": roles[i % 2], "content": turn} for i, turn in enumerate(self.turns)]
+        return chat_messages(self.turns)
 
     @property
     def sampler_seed(self) -> int:
         """A seed that differs between prompts, and goes up by one with each sample."""
-        return int(replace(self, sample=0).key("")[:7], 16) + self.sample
+        return int(replace(self, sample=0, logprobs=False).key("")[:7], 16) + self.sample
 
 # %% ../../nbs/04_models/01_calls.ipynb #7196f0ed
 WITHHELD = ("content_filter", "refusal")
@@ -70,6 +71,10 @@ class Reply:
     prompt_tokens: NonNegativeInt | None = None
     reasoning: str = ""
     dropped: tuple[str, ...] = ()  # settings that the model refused
+    signals: Mapping[str, FiniteFloat] = field(default_factory=dict, hash=False)
+    signals_before: Mapping[str, Mapping[str, float]] = field(
+        default_factory=dict, hash=False
+    )  # by stop string
 
     def tidied(self, stop: Sequence[str]) -> "Reply":
         """The reply with its thoughts set apart, and cut at the first stop string."""
@@ -84,16 +89,21 @@ class Reply:
             or thoughts.replace("<think>", "", 1).strip()
         )
         text, finish_reason = text.strip(), self.finish_reason
+        signals = {} if finish_reason in WITHHELD else self.signals
         for marker in stop:
             if marker in text:
                 text, finish_reason = text.partition(marker)[0].strip(), "stop"
-        return replace(self, text=text, finish_reason=finish_reason, reasoning=reasoning)
+                signals = self.signals_before.get(marker, signals)
+        return replace(
+            self, text=text, finish_reason=finish_reason, reasoning=reasoning, signals=signals
+        )
 
     def as_path(self, **more: object) -> ReasoningPath:
         """The reply as a path of a pool."""
         path = {"text": self.text, "tokens": self.tokens, "finish_reason": self.finish_reason}
         thoughts = {"reasoning": self.reasoning} if self.reasoning else {}
-        return ReasoningPath.model_validate(path | thoughts | more)
+        signals = {"signals": dict(self.signals)} if self.signals else {}
+        return ReasoningPath.model_validate(path | thoughts | signals | more)
 
 
 def total_tokens(replies: Sequence[Reply]) -> int | None:

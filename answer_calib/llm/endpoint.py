@@ -43,12 +43,13 @@ _SEVERAL = re.compile(r"(?i)(multiple|one|number of) (completion )?(choice|candi
 
 
 def _mentioned(param: str | None, message: str) -> list[str]:
-    return [param] if param else re.findall(r"(?<![\\/-])\b\w+", message.lower())
+    words = re.sub(r"\blog[ _-]?prob\w*", "logprobs", message.lower())
+    return [param] if param else re.findall(r"(?<![\\/-])\b\w+", words)
 
 
 def setting_blamed(sent: Mapping[str, Any], param: str | None, message: str) -> str | None:
     """The first setting that was sent, can be done without, and is mentioned in a refusal."""
-    spare = {"stop", "temperature", "seed"} | (
+    spare = {"stop", "temperature", "seed", "logprobs", "top_logprobs"} | (
         {"max_tokens"} if _BAD_NAME.search(message) else set()
     )
     return next((name for name in _mentioned(param, message) if name in spare & set(sent)), None)
@@ -65,6 +66,7 @@ class Dialect:
     def adapted(self, body: Mapping[str, Any], suspects: Collection[str] = ()) -> dict[str, Any]:
         """`body` without the fields that were refused, or are suspected of it."""
         without = self.refused.union(suspects)
+        without |= {"top_logprobs"} if "logprobs" in without else set()
         kept = {name: value for name, value in body.items() if name not in without}
         if "max_tokens" in without and "max_tokens" in body:
             kept.setdefault("max_completion_tokens", body["max_tokens"])
@@ -73,7 +75,10 @@ class Dialect:
     def drop(self, settings: set[str], model: str) -> None:
         """Stop sending these settings, and say so once."""
         with self._lock:
-            for name in sorted(settings - self.refused - {"max_tokens"}):
+            quiet = {"max_tokens"}
+            if "logprobs" in settings:  # the run says so, whether they are refused or ignored
+                quiet |= {"logprobs", "top_logprobs"}
+            for name in sorted(settings - self.refused - quiet):
                 _log.warning(f"{model} refuses the setting {name!r}, so it is dropped")
             self.refused |= settings
 
@@ -223,14 +228,17 @@ class Endpoint:
                 raise _disconnected(error) from None
             except openai.APIStatusError as error:
                 said = f"{error.code} {error_text(error.body)}"
-                refusal = error.status_code in (400, 422)
+                blamed = setting_blamed(sent, error.param, said)
+                refusal = error.status_code in (400, 422) or (
+                    error.status_code in (403, 500, 501) and blamed == "logprobs"
+                )
                 if refusal and ending_in(error.body):
                     return sent, {"error": error.body}
                 if (refusal or _SEVERAL.search(said)) and dialect.lowers_n(sent, error.param, said):
                     continue
-                if not (refusal and (setting := setting_blamed(sent, error.param, said))):
+                if not (refusal and blamed):
                     raise _explained(error, self.model) from None
-                suspects.add(setting)
+                suspects.add(blamed)
             else:
                 dialect.drop(suspects, self.model)
                 with suppress(json.JSONDecodeError):

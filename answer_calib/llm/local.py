@@ -12,8 +12,9 @@ from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 from ..core.errors import InputError, option, require
+from ..core.logprobs import prompt_tokens, token_measures
 from .calls import PromptRefused, Reply, Request
-from .wire import keyed_name
+from .wire import keyed_name, with_signals
 
 if TYPE_CHECKING:
     import torch
@@ -39,12 +40,16 @@ class RowSampler:
             for row, request in enumerate(requests)
             if request.temperature > 0
         ]
+        self._measuring = any(request.logprobs for request in requests)
+        self.measures: list[torch.Tensor] = []  # for each step, a row for each request
 
     def __call__(self, _: "torch.Tensor", logits: "torch.Tensor") -> "torch.Tensor":
         noisy = logits.float().clone()
         for row, temperature, generator in self._rows:
             gumbel = -noisy.new_empty(noisy.shape[1]).exponential_(generator=generator).log()
             noisy[row] = noisy[row] / temperature + gumbel
+        if self._measuring:
+            self.measures.append(token_measures(logits, noisy.argmax(1)))
         return noisy
 
 # %% ../../nbs/04_models/12_local.ipynb #ed9ae50c
@@ -70,15 +75,6 @@ def _load(name: str) -> tuple[Any, Any]:
     model.generation_config = GenerationConfig.from_dict(ends)
     return tokenizer, model
 
-
-def _encode(tokenizer: Any, request: Request) -> list[int]:
-    if not tokenizer.chat_template:
-        return list(tokenizer("\n".join(request.turns) + "\n").input_ids)
-    chat = tokenizer.apply_chat_template(
-        request.messages, add_generation_prompt=True, tokenize=False
-    )
-    return list(tokenizer(chat, add_special_tokens=False).input_ids)
-
 # %% ../../nbs/04_models/12_local.ipynb #2615c629
 class LocalModel:
     """A causal language model from the Hugging Face hub or a folder."""
@@ -96,7 +92,7 @@ class LocalModel:
     def _overflow(self, request: Request) -> str | None:
         tokenizer, model = self._loaded
         room = getattr(model.config.get_text_config(), "max_position_embeddings", None)
-        size = len(_encode(tokenizer, request))
+        size = len(prompt_tokens(tokenizer, request.turns))
         if room and size + request.max_tokens > room:
             return (
                 f"the prompt is too long: its {size:,} tokens and up to {request.max_tokens:,} for "
@@ -126,11 +122,13 @@ class LocalModel:
 
 # %% ../../nbs/04_models/12_local.ipynb #55636e30
 def _generate(tokenizer: Any, model: Any, requests: Sequence[Request]) -> list[Reply]:
-    prompts, stop = [_encode(tokenizer, request) for request in requests], requests[0].stop
+    import torch
+
+    prompts, stop = [prompt_tokens(tokenizer, r.turns) for r in requests], requests[0].stop
     batch = tokenizer.pad({"input_ids": prompts}, return_tensors="pt").to(model.device)
     ends = model.generation_config.eos_token_id
     ends = {tokenizer.eos_token_id, *(ends if isinstance(ends, list) else [ends])} - {None}
-    start = batch.input_ids.shape[1]
+    start, sampler = batch.input_ids.shape[1], RowSampler(requests, model.device)
 
     def stopped(ids: "torch.Tensor", *_: Any, **__: Any) -> "torch.Tensor":
         tails = tokenizer.batch_decode(ids[:, max(start, ids.shape[1] - 16) :])
@@ -142,16 +140,20 @@ def _generate(tokenizer: Any, model: Any, requests: Sequence[Request]) -> list[R
         do_sample=False,
         eos_token_id=sorted(ends),
         pad_token_id=min(ends),
-        logits_processor=[RowSampler(requests, model.device)],
+        logits_processor=[sampler],
         stopping_criteria=[stopped],
     )
     replies = []
-    for prompt, ids in zip(prompts, output[:, start:].tolist(), strict=True):
+    for row, (prompt, ids) in enumerate(zip(prompts, output[:, start:].tolist(), strict=True)):
         end = next((i for i, token in enumerate(ids) if token in ends), len(ids))
         finish_reason = "length" if end == requests[0].max_tokens else "stop"
         text = tokenizer.decode(ids[:end], skip_special_tokens=True)
         opened = tokenizer.decode(prompt[-8:]).rstrip().endswith("<think>")
         if opened and "</think>" not in tokenizer.decode(ids[:end]):
             text = f"<think>{text}"
-        replies.append(Reply(text, finish_reason, end, len(prompt)))
+        reply = Reply(text, finish_reason, end, len(prompt))
+        if requests[row].logprobs:
+            measures = torch.stack([step[row] for step in sampler.measures]).cpu().numpy()
+            reply = with_signals(reply, [tokenizer.decode([i]) for i in ids[:end]], measures)
+        replies.append(reply)
     return replies

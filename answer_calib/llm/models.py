@@ -12,6 +12,7 @@ import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from hashlib import sha256
+from inspect import iscoroutinefunction, signature
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 from urllib.parse import urlsplit
@@ -21,7 +22,13 @@ from .batch import BatchFile
 from .calls import Backend, Model, OwnModel
 from .endpoint import Endpoint
 from .local import LocalModel
-from .verification import DEFAULT_VERIFIER, VERIFIERS, ModelVerifier, Verifier
+from answer_calib.llm.verification import (
+    DEFAULT_VERIFIER,
+    VERIFIERS,
+    Function,
+    ModelVerifier,
+    Verifier,
+)
 from .wire import keyed_name
 
 # %% ../../nbs/04_models/14_models.ipynb #57c3d87b
@@ -130,6 +137,16 @@ def _checked(model: str | Model) -> str | Model:
     )
 
 
+def _function(function: Callable[..., Any]) -> Function:
+    try:
+        signature(function).bind("question", "path")
+    except (TypeError, ValueError) as error:
+        raise InputError(f"a verifier function takes a question and a path: {error}") from None
+    if iscoroutinefunction(function):
+        raise InputError("a verifier function must be a plain one, and not async")
+    return Function(function)
+
+
 def verifier_for(
     verifier: Any, max_tokens: int
 ) -> tuple[Verifier | ModelVerifier, str | Model | None]:
@@ -142,9 +159,11 @@ def verifier_for(
         return verifier, None
     if isinstance(verifier, str | os.PathLike) or _has(verifier, "generate"):
         return VERIFIERS[DEFAULT_VERIFIER](max_tokens), verifier
+    if callable(verifier) and not isinstance(verifier, type):
+        return _function(verifier), None
     raise InputError(
-        f"a verifier is {', '.join(VERIFIERS)}, a model, or an object with a verify method, "
-        f"not {verifier!r:.60}"
+        f"a verifier is {', '.join(VERIFIERS)}, a model, a function, or an object with a verify "
+        f"method, not {verifier!r:.60}"
     )
 
 # %% ../../nbs/04_models/14_models.ipynb #288ae490

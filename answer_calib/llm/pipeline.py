@@ -41,6 +41,7 @@ class Plan:
     also: Sequence[str] = ()
     answers: AnswerProtocol = field(default_factory=lambda: protocol_for("auto"))
     verifier: Verifier | ModelVerifier = field(default_factory=SelfVerification)
+    logprobs: bool = False
 
     def __post_init__(self) -> None:
         if not 1 <= self.paths <= MAX_PATHS:
@@ -63,10 +64,16 @@ class Plan:
         greedy = Request(turns, 0.0, self.max_tokens, stop_for(turns))
         if sample is None:
             return greedy
-        return replace(greedy, temperature=self.temperature, seed=self.seed, sample=sample)
+        return replace(
+            greedy,
+            temperature=self.temperature,
+            seed=self.seed,
+            sample=sample,
+            logprobs=self.logprobs,
+        )
 
 # %% ../../nbs/04_models/07_pipeline.ipynb #32213d33
-_Verdicts = dict[int, Mapping[str, float | None]]  # each one's fields, by the path that was judged
+_Verdicts = dict[int, Mapping[str, Any]]  # each one's fields, by the path that was judged
 
 
 def _blind(question: Question, paths: Sequence[ReasoningPath]) -> Question:
@@ -74,10 +81,15 @@ def _blind(question: Question, paths: Sequence[ReasoningPath]) -> Question:
     return question.model_copy(update=hidden | {"paths": tuple(paths)})
 
 
+def _judged(path: ReasoningPath, verdict: Mapping[str, Any]) -> ReasoningPath:
+    signals = (path.signals or {}) | verdict.get("signals", {})
+    return path.model_copy(update={**verdict, "signals": signals} if signals else verdict)
+
+
 def _with_verdicts(ballot: Ballot, verdicts: _Verdicts) -> Ballot:
     by_answer = {ballot.answers[i]: verdicts[i] for i in reversed(verdicts) if i in ballot.voters}
     pairs = zip(ballot.paths, ballot.answers, strict=True)
-    return replace(ballot, paths=tuple(p.model_copy(update=by_answer.get(a)) for p, a in pairs))
+    return replace(ballot, paths=tuple(_judged(p, by_answer.get(a, {})) for p, a in pairs))
 
 # %% ../../nbs/04_models/07_pipeline.ipynb #65aa44f3
 class TooManyPaths(InputError):

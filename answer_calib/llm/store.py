@@ -48,7 +48,7 @@ class CallStore:
         """Store replies for good. The first reply to a call is the one that stays."""
         with self._database as database:
             for key, reply in replies.items():
-                row = [key, json.dumps(asdict(reply))]
+                row = [key, json.dumps({k: v for k, v in asdict(reply).items() if v != {}})]
                 if database.execute("INSERT OR IGNORE INTO calls VALUES (?, ?)", row).rowcount:
                     database.execute("REPLACE INTO origins VALUES (?, ?)", [key, origin])
 
@@ -118,6 +118,7 @@ class Memory:
         self._store, self._names, self._origins = store, names, origins or {}
         self._elsewhere: set[str] = set()
         self._trusted: set[str] = set()  # models whose cut-off replies were read as answers
+        self._said_lacking = False
         self.dropped: set[str] = set()  # settings that a model refused
 
     def key(self, request: Request) -> str:
@@ -140,8 +141,12 @@ class Memory:
 
     def _fetch(self, request: Request) -> Reply | None:
         key, name = self.key(request), self._names[request.role]
-        if reply := self._store.get(key):
+        if not (reply := self._store.get(key)) and request.role == "generator":
+            reply = self._store.get(key := self.key(replace(request, logprobs=True)))
+        if reply:
             self.dropped.update(reply.dropped)
+            if request.logprobs and not reply.signals and reply.tidied(()).text:
+                self._say_lacking()
             self._compare(self._store.origin(key), self._origins.get(request.role))
             if _shows_thoughts(reply) and not self._store.thinks(name):
                 self._store.note_thinker(name)
@@ -154,6 +159,14 @@ class Memory:
             else:
                 self._trusted.add(name)
         return reply.tidied(request.stop)
+
+    def _say_lacking(self) -> None:
+        if not self._said_lacking:
+            self._said_lacking = True
+            logging.getLogger(__name__).warning(
+                "the model gave no log-probabilities, so its paths are kept without them. To add "
+                f"them afterwards with a local model, use score with {option('metrics', 'logprob')}"
+            )
 
     def _compare(self, then: str | None, now: str | None) -> None:
         if then and now and then != now and then not in self._elsewhere:

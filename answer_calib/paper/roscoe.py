@@ -72,3 +72,8 @@ class ReleaseEquations(Equations):
     def informativeness(self, chains: Sequence[Chain], engine: Engine) -> list[float]:
         """Eq 9, scaled to [0, 1] a second time."""
         return [(1 + value) / 2 for value in informativeness(chains, engine, joiner=". ")]
+
+    def repetition(self, chains: Sequence[Chain], engine: Engine) -> list[float]:
+        """Step repetition, halved for a path of several steps."""
+        pairs = zip(chains, super().repetition(chains, engine), strict=True)
+        return [value / 2 if len(chain.steps) > 1 else value for chain, value in pairs]

@@ -27,6 +27,7 @@ COLUMNS = {
     "consistency_path": "discourse_representation",
     "perplexity": "perplexity_chain",
 }
+_ALL_COLUMNS = COLUMNS | {"repetition": "repetition_step"}
 
 
 def scores_file(dataset: str, prompt: str, method: str, backbone: str = BACKBONE) -> str:
@@ -34,22 +35,29 @@ def scores_file(dataset: str, prompt: str, method: str, backbone: str = BACKBONE
     return f"scores/roscoe/{file_stem(dataset, prompt, method, backbone)}.csv"
 
 # %% ../../nbs/08_paper/19_scores.ipynb #672d91fe
-def released_scores(release: Release, dataset: str, prompt: str, method: str) -> pd.DataFrame:
-    """The five scores of each chosen path, in [0, 1], indexed by question id."""
+def released_scores(
+    release: Release,
+    dataset: str,
+    prompt: str,
+    method: str,
+    metrics: Sequence[str] = ROSCOE_METRICS,
+) -> pd.DataFrame:
+    """The scores of each chosen path, in [0, 1], indexed by question id."""
+    columns = {metric: _ALL_COLUMNS[metric] for metric in metrics}
     file = release.file(scores_file(dataset, prompt, method))
     try:
         table = pd.read_csv(file, encoding="utf-8-sig", dtype=str).dropna(how="all")
     except (OSError, ValueError) as error:
         raise InputError(f"{file}: cannot be read: {str(error).strip()}") from None
-    if missing := [column for column in COLUMNS.values() if column not in table]:
+    if missing := [column for column in columns.values() if column not in table]:
         raise InputError(f"{file}, line 1: there is no column {missing[0]!r}")
     ids = [question.id for question in release.chosen(dataset, prompt, method)]
     if len(table) != len(ids):
         raise InputError(f"{file}: {len(table)} rows of scores for {len(ids)} paths")
     scores = pd.DataFrame(index=table.index)
-    for metric, column in COLUMNS.items():
+    for metric, column in columns.items():
         scores[metric] = pd.to_numeric(table[column], errors="coerce")
-        if len(bad := scores.index[~scores[metric].between(0, 1 + 1e-6)]):
+        if len(bad := scores.index[~scores[metric].between(-1e-6, 1 + 1e-6)]):
             raise InputError(f"{file}, line {bad[0] + 2}: {column} is not a number in [0, 1]")
     return scores.set_axis(pd.Index(ids, name="id"))
 
@@ -109,7 +117,7 @@ def rescore(
     """Recompute `limit` questions of each setting, with the release's score as `released`."""
     settings = settings or SETTINGS
     sample = sample_paths(release, settings, limit)
-    files = {(*s, m): released_scores(release, *s, m) for s in settings for m in METHODS}
+    files = {(*s, m): released_scores(release, *s, m, metrics) for s in settings for m in METHODS}
     theirs = pd.concat(files, names=KEY_COLUMNS).reset_index()
     theirs = theirs.melt(KEY_COLUMNS, list(metrics), var_name="metric", value_name="released")
     ours = score_sample(sample, ReleaseEquations(), engine or Engine(), metrics)

@@ -29,16 +29,20 @@ _PARCEL_CHARACTERS: dict[Role, int] = {
     "nli": 12_000,
     "entailment": 12_000,
     "language": 8_000,
+    "logprob": 30_000,
+    "reward": 12_000,
 }
 
 
-def parcels(items: Iterable[Item], characters: int) -> Iterator[list[Item]]:
-    """Group items of like length into lists of about `characters` characters."""
+def parcels(
+    items: Iterable[Item], characters: int, *, by_prompt: bool = False
+) -> Iterator[list[Item]]:
+    """Group items of like length, or of one prompt, into lists of about `characters` characters."""
     parcel: list[Item] = []
     total = 0
-    for size, item in sorted((sum(map(len, item)), item) for item in items):
+    for item in sorted(items, key=lambda item: (0 if by_prompt else sum(map(len, item)), item)):
         parcel.append(item)
-        total += size
+        total += sum(map(len, item))
         if total >= characters:
             yield parcel
             parcel, total = [], 0
@@ -83,7 +87,7 @@ def _run(engine: Engine, role: Role, items: set[Item]) -> Generator[dict[Item, V
     name, size = getattr(engine.models, role), engine.batch_tokens
     if Path(name).is_dir():  # a worker may have another working directory
         name = str(Path(name).resolve())
-    work = parcels(items, _PARCEL_CHARACTERS[role])
+    work = parcels(items, _PARCEL_CHARACTERS[role], by_prompt=role == "logprob")
     if engine.executor is None:
         for parcel in work:
             yield dict(zip(parcel, forward(role, name, parcel, size), strict=True))
@@ -113,8 +117,9 @@ def _result(future: Future[Vector]) -> Vector:
 def _finite(outputs: dict[Item, Vector], role: Role) -> dict[Item, Vector]:
     kept = {item: output for item, output in outputs.items() if np.isfinite(output).all()}
     if lost := len(outputs) - len(kept):
-        message = "The %s model returned NaN for %d texts; scores that need them are missing"
-        logging.getLogger(__name__).warning(message, role, lost)
+        fault = "had no room, or returned NaN," if role in ("logprob", "reward") else "returned NaN"
+        message = "The %s model %s for %d texts; scores that need them are missing"
+        logging.getLogger(__name__).warning(message, role, fault, lost)
     return kept
 
 # %% ../../nbs/05_roscoe/09_engine.ipynb #b27ae334

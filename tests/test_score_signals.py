@@ -1,0 +1,177 @@
+"""`score` with log-probabilities and rewards, and with a pool as its output."""
+
+import json
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+from answer_calib.commands.score import score
+from answer_calib.core.errors import InputError
+from answer_calib.io.load import load
+from answer_calib.io.pool import read_pool
+from answer_calib.roscoe import engine
+from answer_calib.roscoe.models import PRESETS
+from answer_calib.roscoe.passes import forward, reward_label
+
+torch, transformers = pytest.importorskip("torch"), pytest.importorskip("transformers")
+
+FAST = PRESETS["fast"]
+QUESTION = "A baker makes 24 rolls. She sells 9. How many are left?"
+TEXTS = ["She has 24 rolls. So 15 are left.", "She has 24 rolls. " * 3, "It is 15.", "It is 33."]
+POOL = {
+    "format_version": 1,
+    "id": "007",
+    "question": QUESTION,
+    "gold": "15",
+    "topic": {"name": "bread"},
+    "provenance": {"model": "m"},
+    "single_paths": {"cot": {"text": "It is 15."}},
+    "paths": [
+        {"text": TEXTS[0], "verified": 1, "checks": 2, "signals": {"steps": [1, 0.5]}, "x": None},
+        {"text": TEXTS[1], "correct": False, "model": "other"},
+        {"text": ""},
+    ],
+}
+SIZES = {"hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 2}
+HEADS = {"num_attention_heads": 2, "num_key_value_heads": 2, "head_dim": 8}
+
+
+@pytest.fixture(autouse=True)
+def own_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("ANSWER_CALIB_CACHE", str(tmp_path / "cache"))
+
+
+@pytest.fixture
+def pool_file(tmp_path):
+    (file := tmp_path / "pool.jsonl").write_text(json.dumps(POOL) + "\n")
+    return file
+
+
+@pytest.fixture
+def tiny(tmp_path):
+    """Save a small network with seeded random weights. Returns its folder, it and its tokenizer."""
+
+    def make(kind, head, template=None, pad=None, **settings):
+        tokenizer = transformers.AutoTokenizer.from_pretrained(FAST.language, pad_token=pad)
+        tokenizer.chat_template = template
+        sizes = SIZES | {"vocab_size": len(tokenizer), "initializer_range": 0.5}
+        config = transformers.AutoConfig.for_model(kind, **sizes, **settings)
+        torch.manual_seed(0)
+        network = getattr(transformers, f"AutoModelFor{head}").from_config(config).eval()
+        for part in (network, tokenizer):
+            part.save_pretrained(tmp_path / "tiny")
+        return str(tmp_path / "tiny"), network.requires_grad_(False), tokenizer
+
+    return make
+
+
+def test_a_pool_gains_signals_and_keeps_everything_else(cli, pool_file, tmp_path):
+    out, metrics = tmp_path / "scored.jsonl", ["repetition", "logprob"]
+    flags = ["--metrics", ",".join(metrics), "--preset", "fast"]
+    assert cli("score", pool_file, *flags, "--out", out).code == 0
+    written, table = json.loads(out.read_text()), score(pool_file, metrics=metrics, preset="fast")
+    assert written.pop("scored_by") == {"repetition": FAST.embedding, "logprob": FAST.language}
+    added = [[path["signals"].pop(name) for name in metrics] for path in written["paths"][:2]]
+    assert written["paths"][1].pop("signals") == {} and written == POOL
+    np.testing.assert_allclose(added, table[metrics][:2], rtol=1e-5)
+    assert table["repetition"][0] > 0.05 > table["repetition"][1]
+
+
+def test_a_signal_is_replaced_everywhere_unless_a_prefix_keeps_it(tmp_path, caplog):
+    paths = [{"text": text, "signals": {"repetition": 7}} for text in ("It is 15.", "")]
+    out, options = tmp_path / "scored.jsonl.gz", {"metrics": "repetition"}
+    score([{"paths": paths}], out=out, prefix="new_", **options)
+    assert next(read_pool(out)).paths[0].signals == {"repetition": 7, "new_repetition": 1}
+    assert "new values" not in caplog.text
+    score([{"paths": paths}], out=out, **options)
+    assert [path.signals for path in next(read_pool(out)).paths] == [{"repetition": 1}, None]
+    assert "new values of repetition" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"metrics": "accuracy"}, "would give gold away"),
+        ({"metrics": "reward"}, "go together"),
+        ({"reward_model": FAST.nli}, "go together"),
+        ({"metrics": "reward", "reward_model": FAST.language}, "no weights for"),
+        ({"metrics": "logprob", "prompt": "absent.txt"}, "a prompt is a file or one of"),
+    ],
+)
+def test_a_mistake_writes_no_pool(pool_file, tmp_path, options, message):
+    with pytest.raises(InputError, match=message):
+        score(pool_file, out=tmp_path / "scored.jsonl", **options)
+    assert not (tmp_path / "scored.jsonl").exists()
+
+
+def test_python_never_writes_over_the_input_either(pool_file):
+    for source in (pool_file, load(pool_file)):
+        with pytest.raises(InputError, match="overwrite the input"):
+            score(source, metrics="repetition", out=pool_file)
+    assert json.loads(pool_file.read_text()) == POOL
+
+
+@pytest.mark.parametrize(
+    ("kind", "settings"),
+    [("llama", HEADS), ("mistral", HEADS | {"sliding_window": 4}), ("mamba", {})],
+)
+def test_sharing_a_prompt_and_reading_in_pieces_change_no_logprob(tiny, kind, settings):
+    name, network, tokenizer = tiny(kind, "CausalLM", **settings)
+    items, expected = [(question, text) for question in (QUESTION, "Why?") for text in TEXTS], []
+    for question, text in items:
+        prompt, path = (tokenizer(each).input_ids for each in (question + "\n", text))
+        logprobs = network(torch.tensor([prompt + path])).logits[0].log_softmax(-1)
+        expected.append(logprobs[range(len(prompt) - 1, len(prompt + path) - 1), path].mean())
+    for budget in (3, 1024):
+        np.testing.assert_allclose(
+            forward("logprob", name, items, budget)[:, 0], expected, atol=1e-3
+        )
+
+
+def test_what_cannot_be_scored_is_missing_and_explained(tiny, caplog):
+    name, *_ = tiny("llama", "CausalLM", max_position_embeddings=64, **HEADS)
+    pool = [{"question": QUESTION, "paths": [TEXTS[0], "word " * 64, " "]}, {"paths": TEXTS[:1]}]
+    table = score(pool, metrics="logprob", language_model=name)
+    assert table["logprob"].notna().tolist() == [True, False, False, False]
+    assert all(cause in caplog.text for cause in ("no room", "no 'text'", "no 'question'"))
+
+
+def test_a_prompt_that_cannot_be_rebuilt_is_asked_for(tiny, tmp_path, caplog):
+    options = {"metrics": "logprob", "language_model": tiny("llama", "CausalLM", **HEADS)[0]}
+    (prompt := tmp_path / "mine.txt").write_text("Solve: {question}")
+    pool = {"question": QUESTION, "paths": TEXTS[:1]}
+    made = pool | {"provenance": {"prompt": "mine.txt", "prompt_digest": "0"}}
+    named = score([made], prompt=prompt, **options)
+    assert named.equals(score([pool | {"question": f"Solve: {QUESTION}"}], **options))
+    assert not caplog.text
+    assert score([made], **options).equals(score([pool], **options))
+    assert "not a built-in one" in caplog.text
+
+
+@pytest.mark.parametrize("pad", [None, "<|endoftext|>"])
+def test_a_reward_model_reads_a_chat_and_keeps_its_scale(tiny, monkeypatch, pad):
+    template = "{% for m in messages %}{{ m.role }}: {{ m.content }}\n{% endfor %}"
+    settings = HEADS | {"num_labels": 1, "pad_token_id": pad and 50256}
+    name, network, tokenizer = tiny("llama", "SequenceClassification", template, pad, **settings)
+    texts = [*TEXTS, "It is 15 rolls."]
+    chats = [f"user: {QUESTION}\nassistant: {text}\n" for text in texts]
+    expected = [network(**tokenizer(chat, return_tensors="pt")).logits.item() for chat in chats]
+    pool, options = [{"question": QUESTION, "paths": texts}], {"reward_model": name}
+    with ThreadPoolExecutor(2) as executor:
+        table = score(pool, metrics="reward", executor=executor, **options)
+    np.testing.assert_allclose(table["reward"], expected, atol=1e-4)
+    monkeypatch.setattr(engine, "forward", None)
+    assert score(pool, metrics="reward", **options).equals(table)
+
+
+def test_a_classifiers_label_is_never_guessed():
+    pool = [{"question": "The shop is open.", "paths": ["The shop is closed.", "word " * 600]}]
+    options = {"metrics": "reward", "reward_model": FAST.nli}
+    with pytest.raises(InputError, match="one of contradiction, entailment, neutral"):
+        score(pool, **options)
+    clash, too_long = score(pool, reward_label="Contradiction", **options)["reward"]
+    assert 0.9 < clash <= 1 and np.isnan(too_long)
+    assert reward_label({0: "LABEL_0", 1: "LABEL_1"}) == reward_label({0: "bad", 1: "good"}) == 1
+    with pytest.raises(InputError, match="label"):
+        reward_label({0: "neutral", 1: "toxic"})
