@@ -25,6 +25,7 @@ from answer_calib import (
     write_pool,
 )
 from answer_calib.analysis.measuring import measure
+from answer_calib.analysis.worth import signal_table
 from answer_calib.commands.compare import measure_into
 from answer_calib.commands.inputs import open_pool
 from answer_calib.core.ballot import Ballot
@@ -190,7 +191,7 @@ BOTH = [[{"logprob": -0.5, "reward": 3.0}, {"reward": -2.0}]]
     "table",
     [
         "id,text,logprob,reward\n1,a,-0.5,3\n1,b,NA,-2\n",
-        "id;text;logprob;reward\n1;a;-0,5;3\n1;b;-inf;-2\n",
+        "id;text;logprob;reward\n1;a;-0,5;3,000\n1;b;-inf;\N{MINUS SIGN}2\n",
         "id,cot_0,logprob_0,reward_0,cot_1,logprob_1,reward_1\n1,a,-0.5,3,b,,-2\n",
         "id,cot_0,logprob_0,reward_0,cot_1,reward_1\n1,a,-0.5,3,b,-2\n",
         'id,responses,logprob,rewards\n1,"[""a"", ""b""]","[-0.5, null]","[3, -2]"\n',
@@ -293,7 +294,7 @@ def measured(records, **options):
 
 def test_the_worth_of_a_signal_is_its_ranking_within_a_question():
     records = pool(300, worth=1)
-    (row,) = measured(records).tables["signals"].itertuples()
+    (row,) = signal_table(open_pool(records, "standard", "auto")[0].examples).itertuples()
     aucs = [
         roc_auc_score(right, [path["signals"]["s"] for path in record["paths"]])
         for record in records
@@ -321,9 +322,11 @@ def test_a_signal_that_is_the_grade_raises_the_alarm(right, wrong):
     for record in records:
         for path in record["paths"]:
             path["signals"]["judge"] = right if path["answer"] == record["gold"] else wrong
-    comparison = measured(records)
-    assert "signals called 'judge' look like grades" in comparison.alarms[0]
-    assert comparison.advice is None and not measured(pool(30)).alarms
+    (alarm,) = open_pool(records, "standard", "auto")[0].alarms
+    assert "signals called 'judge' look like grades" in alarm
+    assert not open_pool(records, "standard", "auto", columns={"signals": "paths.signals.s"})[
+        0
+    ].alarms
 
 
 def test_the_command_for_a_method_on_a_signal_can_be_pasted(cli, tmp_path):
@@ -334,6 +337,15 @@ def test_the_command_for_a_method_on_a_signal_can_be_pasted(cli, tmp_path):
     lines = cli(*shlex.split(calibrate_command(comparison, "out"))[1:]).out.splitlines()
     expected = calibrate_file(records, method="best-of-n")
     assert [json.loads(line)["answer"] for line in lines] == [d.answer for d in expected]
+
+
+def test_a_recommended_soft_vote_comes_with_its_temperature():
+    narrow, wide = paths_of("112", [0, 0, 0.001]), paths_of("221", [0, 0, 0.1])
+    records = [{"gold": "1", "paths": paths} for paths in [narrow, wide, wide[:2]] * 8]
+    comparison = measured(records)
+    temperature = fit(records, method="soft-vote").temperature
+    expected = f"--method soft-vote --signal s --temperature {temperature}"
+    assert calibrate_command(comparison, "out").endswith(expected)
 
 
 def test_roscoe_differences_are_paired():

@@ -16,7 +16,7 @@ import pandas as pd
 
 from . import alarms
 from .budget import FEWER_PATHS, fully_verified, replays, summarise_replays
-from .caveats import caveats
+from .caveats import caveats, cost_caveats
 from .comparison import Comparison, Origin
 from .confidence import coverage, reliability
 from .disagreement import Quoted, against, agreement, disagreements, quoted
@@ -313,7 +313,7 @@ def measure(
         well_verified=well_verified(pool.ballots),
         fully_verified=fully_verified(pool.ballots),
         alarms=pool.alarms,
-        notes=pool.notes + scores.notes,
+        notes=pool.notes + scores.notes + cost_caveats(pool.ballots),
         left_out=scores.left_out + left_out,
         advice=advice,
         method=method,

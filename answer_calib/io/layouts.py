@@ -16,6 +16,7 @@ from decimal import Decimal
 from itertools import chain, islice
 from math import isfinite
 from typing import Any
+from unicodedata import normalize
 
 from ..core.errors import InputError, option
 from ..core.records import Question, as_text, parse_question
@@ -56,7 +57,7 @@ _NOTHING = {"na", "n/a", "#n/a", "nan", "null", "none", "-"}
 
 
 def _number(value: Any, role: str) -> float | None:
-    text = str(value).strip()
+    text = normalize("NFKC", str(value)).strip().replace("\N{MINUS SIGN}", "-")
     if role == "tokens" and re.fullmatch(r"\d{1,3}([,.'\s]\d{3})+", text):
         text = re.sub(r"\D", "", text)
     elif not re.fullmatch(r"[1-9]\d*,\d{3}", text):
@@ -296,6 +297,11 @@ def _signals(row: Row, layout: Layout, count: int, note: Note) -> list[dict[str,
     for name, own in layout.signals.items():
         try:
             cells = _values(row, own, "signals", count)
+            if getattr(row.data, "decimal_comma", False):  # there, 1,234 is no thousand
+                cells = [
+                    re.sub(r"^(\d+),(\d+)$", r"\1.\2", c) if isinstance(c, str) else c
+                    for c in cells
+                ]
             found = [_named_signals(cell, name, row.where) for cell in cells]
         except InputError:
             if "signals" in layout.asked:
