@@ -366,7 +366,7 @@ def test_the_report_shows_signals_and_models_as_text(tmp_path, monkeypatch):
             path |= {"model": model, "signals": {"<u>$": path["signals"]["s"]}}
     shown = []
     monkeypatch.setattr(IPython.display, "display", lambda *things: shown.extend(things))
-    report = Report(measure_into(tmp_path, records), tmp_path)
+    report = Report(measure_into(tmp_path, records, tmp_path), tmp_path)
     report.worth()
     report.disagreements()
     page = "".join(thing.data for thing in shown if isinstance(thing.data, str))
