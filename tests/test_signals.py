@@ -250,7 +250,7 @@ TOKENS = [{"token": "4", "logprob": -0.5}, {"token": ".", "logprob": -0.25}]
     "body",
     [
         {"choices": [{"message": {"content": "4."}, "logprobs": {"content": TOKENS}}]},
-        {"choices": [{"text": "4.", "logprobs": {"token_logprobs": [None, -0.5, -0.25]}}]},
+        {"choices": [{"text": "4.", "logprobs": {"token_logprobs": [None, -0.5, -9999, -0.25]}}]},
         {"output": [{"type": "message", "content": [{"text": "4.", "logprobs": TOKENS}]}]},
     ],
 )

@@ -35,9 +35,10 @@ class BatchResult:
 
 
 def mean_logprob(logprobs: list[Any]) -> dict[str, float]:
-    """A path's signals, from the log-probability of each of its tokens. None are invented."""
-    known = as_signal(logprobs)
-    return {"logprob": fmean(known)} if isinstance(known, list) else {}
+    """A path's signals, from its tokens' log-probabilities. OpenAI writes -9999 for unknown."""
+    values = as_signal(logprobs)
+    known = [value for value in values if value > -9999] if isinstance(values, list) else []
+    return {"logprob": fmean(known)} if known else {}
 
 
 def _logprobs(holder: Mapping[str, Any]) -> list[Any]:
