@@ -35,6 +35,12 @@ class Row:
     chooses: str = ""  # "I CHOOSE B"
     favours: str = ""  # "B is BEST"
     rejects: str = ""  # "B is WRONG"
+    denies: str = ""  # "it is NOT B"
+    distances: str = ""  # "PEOPLE say B"
+    links: str = ""  # "I don't THINK IT IS B"
+    adds: str = ""  # "ALSO D"
+    label: str = ""  # "LABEL: spam"
+    task: str = ""  # "TOPIC: sport"
     several: str = ""  # words in a question that allow several options
     joins: str = ""  # "2 AND 3"
     yes: str = ""
@@ -82,6 +88,19 @@ VOCABULARY = (
         option="option, options, choice, choices, letter", chooses="choose, pick, select, go with",
         favours="best, most, closest, right, correct, matches, corresponds, is the answer",
         rejects="not, wrong, incorrect, trap, fail, fails, unlikely, eliminate, eliminated",
+        denies="not, never, cannot, nor, neither, hardly, nothing, no way, no chance, doubt, "
+        "doubtful, unlikely, impossible, far from, anything but, anything except, opposite of, "
+        "than, unlike, instead of, avoid, reject, exclude, lacks, wrong to, mistake to, "
+        "rule out, rules out, ruled out, ruling out, eliminate, eliminates, eliminated, "
+        "eliminating",
+        distances="some, many, people, others, students, tempted, tempting, was going to, "
+        "was about to, almost, at first, initially",
+        links="i, i'd, i'm, i'll, we, it, it's, its, that, that's, this, the, to, be, was, would, "
+        "will, might, may, could, often, really, ever, even, think, thought, believe, say, said, "
+        "guess, sure, take, vote, picked, chose, went with, going with, toward, towards, leaves",
+        adds="also, too, as well, additionally, in addition, plus, add, likewise, so is",
+        label="label, class, category, classification, verdict, prediction",
+        task="sentiment, intent, topic",
         several="all that apply, select all, choose all, one or more of the, select two, "
         "choose two, select three, choose three, more than one answer, multiple answers",
         joins="and, or", yes="yes, true", no="no, false",
@@ -89,22 +108,27 @@ VOCABULARY = (
     Row("German",
         answer="antwort, endergebnis", copula="ist, lautet, beträgt", final="endgültige, richtige",
         question="frage, aufgabe", so="daher, somit, folglich", aside="wenn, weil",
+        denies="nicht, nie", chooses="wähle", adds="auch", label="kategorie",
         joins="und, oder", yes="ja", no="nein",
         scale="tausend 3, millionen 6, mio 6, milliarde 9, milliarden 9",
         decimal_comma="der, das, und, ist, sind, sie, wie, ein, eine, beträgt, kostet, insgesamt"),
     Row("French",
         answer="réponse", copula="est", final="finale, correcte", so="donc, ainsi",
         aside="puisque, parce que", joins="et, ou", yes="oui", no="non",
+        denies="pas, jamais", chooses="choisis", adds="aussi", label="étiquette, catégorie",
         scale="mille 3, millions 6, milliard 9, milliards 9",
         decimal_comma="le, les, est, une, des, il, elle, donc, combien, coûte"),
     Row("Spanish",
         answer="respuesta", copula="es", final="final, correcta", question="pregunta",
         so="por lo tanto, entonces", aside="porque", yes="sí",
+        denies="no es, nunca", chooses="elijo", links="la", adds="también",
+        label="etiqueta, categoría",
         scale="mil 3, millón 6, millones 6, mil millones 9",
         decimal_comma="el, los, las, es, que, una, por, tiene, cuánto, cuántos, cuesta"),
     Row("Russian",
         answer="ответ", copula="равен, это", final="окончательный, правильный",
         question="вопрос, задача", so="итак, следовательно, таким образом", aside="если, так как",
+        denies="не", chooses="выбираю", adds="также", label="метка, категория",
         joins="и, или", yes="да", no="нет",
         scale="тысяча 3, тысячи 3, тысяч 3, тыс 3, миллион 6, миллиона 6, миллионов 6, млн 6",
         decimal_comma="и, в, на, у, за, он, она, сколько, всего, равно, рублей, долларов"),
@@ -112,6 +136,7 @@ VOCABULARY = (
         answer="答案, 答", copula="是, 为, 為, 应该是, 应为, 就是", final="最终, 正确",
         question="问题, 题目", so="所以, 因此, 故, 综上", refuses="无法确定, 无法回答",
         option="选项", chooses="选, 选择, 選", favours="正确", rejects="不, 错误, 排除",
+        denies="不, 排除", adds="也, 还有", label="标签, 类别, 分类",
         several="多选, 多项选择, 不定项", joins="和, 或, 与",
         yes="是, 是的", no="否, 不是", scale="百 2, 千 3, 万 4, 萬 4, 百万 6, 千万 7, 亿 8"),
     Row("Japanese",
