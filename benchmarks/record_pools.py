@@ -5,14 +5,14 @@
 Both come from `run`, and rerunning resumes. No path, count or question is changed or left out. The
 provenance gains the server and the weights' revision, which `run` cannot know. MultiArith is not
 this project's to publish, so its pool keeps the paths and counts by id, without the questions, the
-gold or the checks' texts.
+gold or the checks' texts. The demo's paths gain their log-probability signals, from `score`.
 """
 
 import argparse
 import logging
 from pathlib import Path
 
-from answer_calib import Question, run, write_pool
+from answer_calib import Question, run, score, write_pool
 
 DATA = Path(__file__).parents[1] / "answer_calib" / "data"
 SETTINGS = {
@@ -22,6 +22,7 @@ SETTINGS = {
     "policy": "full",
     "concurrency": 12,
 }
+SIGNALS = "logprob,deepconf,self_certainty"
 LIMITS = {"demo": None, "multiarith": 40}
 
 
@@ -50,7 +51,11 @@ def main():
         made = run(
             name, base_url=args.base_url, limit=LIMITS[name], out=args.work / file, **SETTINGS
         )
-        write_pool([shipped(q, name, notes) for q in made.questions], DATA / file)
+        pool = [shipped(q, name, notes) for q in made.questions]
+        if name == "demo":
+            score(pool, metrics=SIGNALS, language_model=SETTINGS["model"], out=DATA / file)
+        else:
+            write_pool(pool, DATA / file)
 
 
 if __name__ == "__main__":
