@@ -227,7 +227,7 @@ def main(data: Path, out: Path, release: Release) -> None:
     signals = pd.concat({k: rows for k, rows in worth.items() if len(rows)}, names=["pool"])
     page = PAGE.format(
         scorio=version("scorio"),
-        table=table.to_markdown(index=False, floatfmt=[*[".1f"] * (table.shape[1] - 1), ".2f"]),
+        table=table.to_markdown(index=False, floatfmt=[*[".1f"] * (table.shape[1] - 1), ".3f"]),
         targets=targets(tables, release_mean(release)).to_markdown(index=False),
         worth=signals.reset_index("pool").to_markdown(index=False, floatfmt=".1f"),
         sources="\n".join(sources),
