@@ -9,7 +9,7 @@ __all__ = ['same', 'equation_in', 'same_answer', 'grouped']
 import re
 from bisect import bisect_left, insort
 from collections.abc import Iterable
-from itertools import takewhile
+from itertools import pairwise, takewhile
 from math import isclose
 
 from answer_calib.core.answers.forms import (
@@ -29,10 +29,12 @@ from .questions import Asked, asked
 from answer_calib.core.answers.symbolic import (
     EXACT,
     ROUNDED,
+    are_conditions,
     equal_formulas,
     fingerprints,
     is_rounded,
 )
+from .vocabulary import either
 
 # %% ../../../nbs/02_answers/07_equality.ipynb #79e5ae6c
 def _close(a: str, b: str) -> bool:
@@ -45,20 +47,36 @@ def _close(a: str, b: str) -> bool:
     return noisy and max(len(a), len(b)) < 300 and isclose(float(a), float(b), rel_tol=1e-14)
 
 # %% ../../../nbs/02_answers/07_equality.ipynb #62cc6d03
+_OR, _AND = (re.compile(either(column), re.IGNORECASE) for column in ("otherwise", "joins"))
+
+
+def _is_ordered(items: list[str], question: Asked) -> bool:
+    if question.for_all:  # "all ordered pairs" asks for no order among the pairs
+        return question.in_order and not all(item.startswith("(") for item in items)
+    are_marks = set(items) in ({"T", "F"}, {"Y", "N"})
+    return question.in_order or are_marks or len(set(map(key, items))) < len(items)
+
+
+def _names(items: list[str]) -> list[str]:
+    """The letters that the items are solved for, if there are several."""
+    names = [name[1] for item in items if (name := SOLVED_FOR.match(item))]
+    return names if len(set(names)) > 1 else []
+
+
 def _comparable(answer: str, question: Asked) -> str:
     """A plain form, with any list in it spelt in one way."""
-    if answer.endswith("k") and answer[:-1].isdigit() and "k" not in question.letters:
-        return plain(answer) or answer
     if value_of(answer) is not None or DATE.fullmatch(answer) or len(items := parts(answer)) < 2:
         return answer
     is_worded = any(PROSE.search((plain(item) or "").lower()) for item in items)
-    if is_worded:
+    if is_worded or not any(map(str.isalnum, answer)):  # words, or ticks and crosses
         is_set = question.for_all and not question.in_order
         return ", ".join(sorted(items, key=key) if is_set else items)
-    names = {name[1] for item in items if (name := SOLVED_FOR.match(item))}
-    items = items if len(names) > 1 else [plain(item) or item for item in items]
-    is_ordered = question.in_order and len(names) < 2 and not question.for_all
-    return f"({', '.join(items)})" if is_ordered else ", ".join(items)
+    if are_conditions(items) and _AND.search(answer):
+        return (" or " if _OR.search(answer) else " and ").join(sorted(items, key=key))
+    if _names(items):
+        return ", ".join(items)
+    items = [plain(item) or item for item in items]
+    return f"({', '.join(items)})" if _is_ordered(items, question) else ", ".join(items)
 
 
 def _key(comparable: str) -> str:
@@ -71,6 +89,20 @@ def _key(comparable: str) -> str:
     return ",".join(sorted(map(key, items))) if are_values else key(comparable)
 
 # %% ../../../nbs/02_answers/07_equality.ipynb #1e244922
+def _without_names(form: str, other: str) -> str:
+    items = parts(form)
+    if len(names := _names(items)) < len(items) or "=" in other:
+        return form
+    in_order = sorted(items) if set(names) <= set("xyz") else items
+    return f"({', '.join(plain(item) or item for item in in_order)})"
+
+
+def _repeated(form: str) -> list[str]:
+    """The items of a bare list that stand in it more than once, without their first time."""
+    keys = sorted(map(key, parts(form)))
+    return [a for a, b in pairwise(keys) if a == b]
+
+# %% ../../../nbs/02_answers/07_equality.ipynb #f53cb5dc
 _VARIABLE = re.compile(r"\A[^\\]*(?<![a-zA-Z])(?![ei])[a-zA-Z]\b[^\\]*\Z")  # as in x + 1
 
 
@@ -83,12 +115,17 @@ def _same(a: str, b: str) -> bool:
         return _close(a, b)
     if len(numbers) + len(formulas) < 2 or (numbers and _VARIABLE.search(formulas[0])):
         return False
-    return equal_formulas(a, b)
+    a, b = _without_names(a, b), _without_names(b, a)
+    return _key(a) == _key(b) or (_repeated(a) == _repeated(b) and equal_formulas(a, b))
 
 
-def same(a: str, b: str, question: Asked) -> bool:
-    """Whether two plain forms, or whole equations, are the same answer to a question."""
-    return a == b or _same(_comparable(a, question), _comparable(b, question))
+def same(answer: str, gold: str, question: Asked) -> bool:
+    """Whether a plain form, or a whole equation, is the same as gold."""
+    if answer == gold:
+        return True
+    if value_of(gold) is not None and answer.endswith("k") and "k" not in question.letters:
+        answer = plain(answer) or answer
+    return _same(_comparable(answer, question), _comparable(gold, question))
 
 
 def equation_in(written: str) -> str | None:

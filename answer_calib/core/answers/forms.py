@@ -13,12 +13,13 @@ from itertools import pairwise
 from unicodedata import normalize
 
 from .numbers import find_number_words, find_numbers, value_of
-from .vocabulary import either, entries
+from .vocabulary import VOCABULARY, either, entries
 
 # %% ../../../nbs/02_answers/01_forms.ipynb #298d135e
 LONGEST = 1000  # characters: anything longer is not a final answer
 
 _FONT = r"\\(?:text(?:bf|it|rm|normal)?|math(?:rm|bf|it|sf)|mbox|boxed|fbox|boldsymbol)\s*"
+_MONEY_SCALE = "|".join(entry.split()[0] for entry in entries("money_scale"))
 _MARKUP = re.compile(r"[^ -~]|[\\$*`~]|sqrt|  |[<>!]=")
 _TIDY = [
     (re.compile(pattern), replacement)
@@ -26,6 +27,7 @@ _TIDY = [
         (r"(?<=\d)(?:\{,\}|,\\!\s?|\\,)(?=\d{3}(?!\d))", ""),
         (r"(?<=[\d}])(?=\\(?:text|mbox))", " "),
         *[(_FONT + r"\{((?:[^{}]|\{(?:[^{}]|\{[^{}]*\})*\})*)\}", r"\1")] * 2,
+        (rf"(?:\\\$|\$(?![^$]*\$)) ?([\d.,]+ ?(?i:{_MONEY_SCALE}))\b", r"\1 dollars"),
         (r"\\(?:left|right|[bB]igg?[lr]?)(?![a-z])|\\(?:display|text)style|\\!", ""),
         (r"(?<!\\)\\[()\[\]]|\\?\$|(?<!\w)\*\*|\*\*(?![\d(])|`|\^\s*\{?\\circ\}?|°", ""),
         (r"(?<!\\)\\(?:[,;: ]|q?quad|$)|~", " "),
@@ -74,13 +76,16 @@ _UNIT = re.compile(
 
 def quantity(answer: str) -> str | None:
     """The value of a tidy answer that is one number, with or without a unit."""
-    answer = _BEFORE.sub("", answer, count=1)
-    if re.match(r"-?\d{1,3}(?: \d{3})+(?![\d/])", answer):
+    before = _BEFORE.match(answer)
+    start = before.end() if before else 0
+    if re.match(r"-?\d{1,3}(?: \d{3})+(?![\d/])", answer[start:]):
         answer = re.sub(r"(?<=\d) (?=\d)", "", answer)
     if number := next(find_numbers(answer), None):
-        return number.value if not number.start and _UNIT.fullmatch(answer, number.end) else None
-    word = next(find_number_words(answer), None)
-    return word.value if word and (word.start, word.end) == (0, len(answer)) else None
+        return (
+            number.value if number.start <= start and _UNIT.fullmatch(answer, number.end) else None
+        )
+    word = next(find_number_words(answer[start:]), None)
+    return word.value if word and (word.start, word.end) == (0, len(answer) - start) else None
 
 # %% ../../../nbs/02_answers/01_forms.ipynb #a27edb1d
 _MEASURE = "year|month|week|day|hour|hr|minute|min|second|sec|foot|feet|inch|pound|ounce"
@@ -93,18 +98,32 @@ TWO_UNITS = re.compile(
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _MONTH = rf"(?:{'|'.join(_MONTHS)})(?:r?uary|ch|il|[ey]|ust|t|t?ember|ober)?\b(?:\.(?= \d))?"
 _DAY = r"[0-3]?\d(?:st|nd|rd|th)?\b"
+_OTHER_MONTHS = {
+    name: number
+    for row in VOCABULARY
+    if row.months
+    for number, names in enumerate(row.months.split(", "), 1)
+    for name in names.split("/")
+}
+_OTHER_MONTH = rf"(?:{'|'.join(sorted(_OTHER_MONTHS, key=len, reverse=True))})(?![\w\u0900-\u0e7f])"
 DATE = re.compile(
-    r"(?<![\w/.-])(?:\d\d?([/.-])\d\d?\1\d{4}|\d\d/\d\d/\d\d|\d{4}([/.-])\d\d?\2\d\d?"
-    rf"|\d{{4}}年\d\d?月\d\d?日|(?:{_MONTH} {_DAY}|{_DAY}(?: of)? {_MONTH})(?:,? \d{{4}})?)"
+    r"(?<![a-z\d_/.-])(?:\d\d?([/.-])\d\d?\1\d{4}|\d\d/\d\d/\d\d|\d{4}([/.-])\d\d?\2\d\d?"
+    r"|(?:\d{4} ?[年년] ?)?\d\d? ?[月월] ?\d\d? ?[日号일]"
+    rf"|(?:{_MONTH} {_DAY}|{_DAY}(?: of)? {_MONTH})(?:,? \d{{4}})?"
+    rf"|(?:{either('before_day')} )?[0-3]?\d(?:[. ]|er| de)? {_OTHER_MONTH}"
+    r"(?:(?:,| del?)? \d{4}(?: года| г\b)?|(?! [a-z])))"  # "3 Mars bars" is no date
     r"(?![\d/]|\.\d)",
     re.IGNORECASE,
 )
 
 
 def _date_key(date: str) -> str:
-    numbers = re.findall(r"\d+", date)
-    if name := re.search(_MONTH, date.lower()):
-        month, day, year = _MONTHS.index(name[0][:3]) + 1, numbers[0], "".join(numbers[1:])
+    numbers, lower = re.findall(r"\d+", date), date.lower()
+    if name := re.search(_OTHER_MONTH, lower) or re.search(_MONTH, lower):
+        month = _OTHER_MONTHS.get(name[0]) or _MONTHS.index(name[0][:3]) + 1
+        day, year = numbers[0], "".join(numbers[1:])
+    elif len(numbers) == 2:
+        year, month, day = "", int(numbers[0]), numbers[1]
     elif len(numbers[0]) == 4:
         year, month, day = numbers[0], int(numbers[1]), numbers[2]
     else:

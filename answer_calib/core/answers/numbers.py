@@ -14,7 +14,8 @@ from functools import lru_cache
 from typing import NamedTuple
 from unicodedata import decimal, normalize, numeric
 
-from .vocabulary import VOCABULARY, either, entries, one_of
+from .arithmetic import work_out
+from .vocabulary import VOCABULARY, Row, either, entries, one_of
 
 # %% ../../../nbs/02_answers/00_numbers.ipynb #49a92301
 _GROUP = r"(?:,|\{,\}|\\,|,\\!|[\u2009\u202f])"
@@ -22,20 +23,28 @@ _PLAIN = (
     rf"(?:(?:[1-9]\d{{0,2}}(?:,\d\d){{0,3}}(?:{_GROUP}\d{{3}}){{1,40}}(?!\d)|\d{{1,300}}+)"
     r"(?:\.\d{1,300}+)?+|\.\d{1,300}+)"
 )
-_SCALES = {word: int(n) for word, n in (entry.rsplit(" ", 1) for entry in entries("scale"))}
+
+
+def _powers(column: str) -> dict[str, int]:
+    return {word: int(n) for word, n in (entry.rsplit(" ", 1) for entry in entries(column))}
+
+
+_SCALES, _MONEY_SCALES, _SCALES_BEFORE = map(_powers, ["scale", "money_scale", "scale_before"])
 _SCALE = "|".join(map(re.escape, sorted(_SCALES, key=len, reverse=True)))
 _NUMBER = re.compile(
     rf"""(?:
-      (?:(?P<whole>\d{{1,30}})(?:\ (?:and\ )?(?=\d{{1,3}}\ ?/\ ?\d)|\ ?(?=\\[dt]?frac|[¼-¾⅐-⅞])))?
+      (?:(?P<whole>\d{{1,30}})(?:\ (?:and\ )?(?=\d{{1,3}}\ ?/\ ?\d)|\ ?(?=\\[dt]?frac|[¼-¾⅐-⅞])
+                              |[又と](?=\d{{1,9}}{either("parts_of")})))?
       (?: \\[dt]?frac\ ?(?P<latex>(?:\{{-?{_PLAIN}\}}|\d)\ ?(?:\{{-?{_PLAIN}\}}|\d))
         | (?P<glyph>[¼-¾⅐-⅞])
+        | (?P<under>\d{{1,9}}+)\ ?{either("parts_of")}\ ?(?P<over>{_PLAIN})
         | (?P<top>{_PLAIN})\ ?/\ ?(?P<bottom>{_PLAIN}) )
     | (?P<plain>{_PLAIN})
       (?: [eE](?P<e>[-+]?\d{{1,2}})(?!\d)
         | \ ?(?:[x×*]|\\times|\\cdot)\ ?10\^[{{(]?(?P<power>-?\d{{1,2}})(?!\d)[}})]? )?
-    )(?:\ ?(?P<scale>{_SCALE})(?![a-zа-я])
-         (?P<rest>(?<=[^a-z])(?:\d{{1,4}}+(?:{_SCALE})?){{1,3}})?
-       | (?P<k>[kK])\b(?!\ ?[-+*/=^]\ ?\w) )?""",
+    )(?:\ ?(?P<scale>(?i:{_SCALE}))(?![a-zа-я])
+         (?P<rest>(?<=[^a-zA-Z])零?(?:\d{{1,4}}+(?:{_SCALE})?){{1,3}})?
+       | (?P<short>\ ?(?i:{"|".join(_MONEY_SCALES)}))\b(?!\ ?[-+*/=^]\ ?(?![a-z]{{3}})\w) )?""",
     re.VERBOSE | re.ASCII,
 )
 
@@ -67,24 +76,51 @@ def _spelt(token: str) -> str | None:
     elif found["glyph"]:
         top, bottom = normalize("NFKC", found["glyph"]).split("⁄")
     else:
-        top, bottom = found["top"] or found["plain"], found["bottom"] or "1"
+        top = found["top"] or found["over"] or found["plain"]
+        bottom = found["bottom"] or found["under"] or "1"
     if not _exact(bottom):
         return None
-    power = int(found["e"] or found["power"] or 0) + _SCALES.get(found["scale"], 0)
-    power += 3 if found["k"] else 0
+    scale = _SCALES.get((found["scale"] or "").lower(), 0)
+    scale += _MONEY_SCALES.get((found["short"] or "").lower().strip(), 0)
+    power = int(found["e"] or found["power"] or 0) + scale
     value = int(found["whole"] or 0) + _exact(top) / _exact(bottom)
-    rest = Fraction(_spelt(found["rest"]) or 0) if found["rest"] else 0  # as in 1万2000
+    rest = Fraction(_spelt((found["rest"] or "0").lstrip("零")) or 0)  # as in 1万2000
+    if len(found["rest"] or "") == 1:
+        rest *= Fraction(10) ** (scale - 1)  # 3万5 is short for 3万5千
     return spell(value * Fraction(10) ** power + rest)
 
 # %% ../../../nbs/02_answers/00_numbers.ipynb #17acecd2
+_MONEY_BEFORE = re.compile(r"(?:\\\$|[€£¥₹]|(?i:usd)) ?\Z|(?P<or_maths>\$) ?\Z")
+_MONEY_AFTER = re.compile(rf" ?(?:[€£]|(?i:{either('currency')}))")
+_CLOSES_MATHS = re.compile(r"(?:(?![a-z]{3})[^$]|(?<=\\)[a-z]+){0,40}+(?<!\\)\$(?! ?\d)")
+_DESCRIBES = re.compile(r"[ -](?!(?:an?|per|each|every|in|for|on|to|and|or|left|more|less)\b)[a-z]")
+
+
+def _is_scale(text: str, found: re.Match[str]) -> bool:
+    """Whether the letter or word that ends a match of `_NUMBER` multiplies it."""
+    (start, end), short = found.span(), found["short"].lower()
+    if before := _MONEY_BEFORE.search(text, max(0, start - 4), start):
+        return not (before["or_maths"] and _CLOSES_MATHS.match(text, end))
+    if short == " grand":
+        return not _DESCRIBES.match(text, end)
+    return short == "k" or bool(_MONEY_AFTER.match(text, end))
+
+# %% ../../../nbs/02_answers/00_numbers.ipynb #c9f34b26
 _SIGN = re.compile(
-    r"""(?: (?:^|(?<=[\s(\[{=:,*$~≈]))(?<![\d)%]\ )(?<!\b[b-z]\ )[-−–]
-          | (?:(?<=\bis\ )|(?<=\bbe\ )|(?<=[=:]\ )|(?<==)|^)(?:[-−–]|minus)\ | \bnegative\ )
+    r"""(?: (?:^|(?<=[\s(\[{=:,*$~≈\u0e00-\u0e7f\u3040-\u30ff是为為]))
+            (?<![\d)%]\ )(?<!\b[b-z]\ )[-−–]
+          | (?:(?<=\bis\ )|(?<=\bbe\ )|(?<=[=:]\ )|(?<==)|^)[-−–]\ )
         (?:\\?[$€£¥₹]\ ?)?\Z""",
     re.VERBOSE,
 )
-
-
+_SIGN_WORD = re.compile(
+    rf"""(?: (?:\A|\bbe|{either("copula", "answer")}|[=:—{{])[\ *]{{0,3}}
+             (?P<minus>{either("minus")})
+           | (?<!\d)(?P<negative>{either("negative")}) )\ ?(?:\\?[$€£¥₹]\ ?)?\Z""",
+    re.VERBOSE | re.IGNORECASE,
+)
+_SCALE_BEFORE = re.compile(rf"({one_of(_SCALES_BEFORE)}) \Z", re.IGNORECASE)
+_LEAD_ENDINGS = tuple({word[-3:] for word in [*entries("minus", "negative"), *_SCALES_BEFORE]})
 _FIRST = re.compile(r"[0-9.\\¼-¾⅐-⅞](?!(?<=\.)\D)")
 
 
@@ -96,23 +132,41 @@ class Number(NamedTuple):
     end: int
 
 
+def _with_words_before(text: str, number: Number) -> Number:
+    """A number, with any scale and sign that are spelt out before it."""
+    value, start, end = number
+    if scale := _SCALE_BEFORE.search(text, max(0, start - 12), start):
+        value = spell(Fraction(value) * 10 ** _SCALES_BEFORE.get(scale[1].lower(), 0))
+        start = scale.start()
+    if sign := _SIGN_WORD.search(text, max(0, start - 30), start):
+        value, start = spell(-Fraction(value)), sign.start("minus" if sign["minus"] else "negative")
+    return Number(value, start, end)
+
+
 def find_numbers(text: str) -> Iterator[Number]:
     """Every number in `text`, with its sign."""
-    signed = "-" in text or "negative" in text or "minus" in text or not text.isascii()
+    signed = "-" in text or not text.isascii()
     end = 0
     while first := _FIRST.search(text, end):  # far quicker than trying `_NUMBER` at every place
         if not (found := _NUMBER.match(text, first.start())):
             end = first.end()
             continue
-        (start, end), value = found.span(), _spelt(found[0])
+        start, end = found.span()
+        if found["short"] and not _is_scale(text, found):
+            end = found.start("short")
+        value = _spelt(text[start:end])
         if value is None or text[end : end + 1].isdigit() or text[start - 1 : start].isdigit():
             continue
         if text[start] == "." and text[start - 1 : start].replace(".", "a").isalpha():
-            start, value = start + 1, _spelt(found[0][1:]) or value  # "Rs.50", "is...50"
+            start, value = start + 1, _spelt(text[start + 1 : end]) or value  # "Rs.50", "is...50"
         if signed and (sign := _SIGN.search(text, max(0, start - 11), start)):
-            start = sign.start()
-            value = value if value == "0" else f"-{value}".removeprefix("--")
-        yield Number(value, start, end)
+            yield Number(
+                value if value == "0" else f"-{value}".removeprefix("--"), sign.start(), end
+            )
+        elif text[start - 7 if start > 7 else 0 : start].rstrip(" \\$€£¥₹").endswith(_LEAD_ENDINGS):
+            yield _with_words_before(text, Number(value, start, end))
+        else:
+            yield Number(value, start, end)
 
 # %% ../../../nbs/02_answers/00_numbers.ipynb #49afe9c3
 _SMALL = (
@@ -151,19 +205,64 @@ def find_number_words(text: str) -> Iterator[Number]:
         yield Number(_added_up(parts), *found.span())
     if found_whole := _CHINESE.fullmatch(text.rstrip("。")):
         parts = [int(numeric(c.replace("两", "二"))) for c in found_whole[0]]
+        if len(parts) > 2 and parts[-2] >= 100 and parts[-1] < 10:
+            parts.append(parts[-2] // 10)  # 三万五 is short for 三万五千
         yield Number(_added_up(parts), *found_whole.span())
 
 # %% ../../../nbs/02_answers/00_numbers.ipynb #05a3edf3
+_MARKED = re.compile(r"(?<![\d.,])\d{1,30}+(?:(?:[.,]|\{,\})\d{1,30}+){1,9}")
+_EITHER_WAY = re.compile(r"[1-9]\d{0,2}(?P<mark>[.,]|\{,\})\d\d[1-9]")
+_SHOWS = {
+    ".": re.compile(r"[1-9]\d{0,2}(?:,\d{3})+(?:\.\d+)?|\d+\.(?!\d{3}\Z)\d+|0\.\d+"),
+    ",": re.compile(r"[1-9]\d{0,2}(?:\.\d{3})+(?:,\d+)?|\d+,(?!\d{3}\Z)\d+|0,\d+"),
+}
+_OTHER_MARK = {".": ",", ",": "."}
+_SUM = re.compile(rf"(?<![\d.,])(\d[-+*/ \d]{{2,40}})=[ $]*({_EITHER_WAY.pattern})(?![.,]?\d)")
+_OPERATORS = str.maketrans("×x·÷:−", "***//-")
+
+
+def _marks_in_sums(text: str) -> Iterator[str]:
+    for left, right, mark in _SUM.findall(text.translate(_OPERATORS).replace("{,}", ",")):
+        value, digits = work_out(left.replace(" ", "")) or 0, int(right.replace(mark, ""))
+        if value == digits:
+            yield _OTHER_MARK[mark]
+        elif abs(value * 1000 - digits) < 1:
+            yield mark
+
+
+def _decimal_mark(text: str) -> str | None:
+    """The decimal mark that a text's own numbers show, if they agree."""
+    numbers = [n.replace("{,}", ",") for n in _MARKED.findall(text) if not _EITHER_WAY.fullmatch(n)]
+    shown = {mark for mark, shape in _SHOWS.items() if any(map(shape.fullmatch, numbers))}
+    marks = set(_marks_in_sums(text)) or shown
+    return marks.pop() if len(marks) == 1 else None
+
+# %% ../../../nbs/02_answers/00_numbers.ipynb #43ddb890
 _WIDE_OR_DIGIT = re.compile(r"[^\0-\x7f](?<=[\d！-＋－-～\u00a0])")
 _AMBIGUOUS = re.compile(r"[,. \u202f{](?<=\d.)(?:\d{3}|(?<=,)\d|,\})")
-_DECIMAL_COMMA = re.compile(either("decimal_comma"))
-_FOREIGN_CUE = re.compile(
-    one_of(w for row in VOCABULARY if row.decimal_comma for w in row.answer.split(", "))
-)
+_LANGUAGES = {
+    row: [re.compile(one_of(cell.split(", "))) for cell in (row.answer, row.decimal_comma)]
+    for row in VOCABULARY
+    if row.decimal_comma
+}
 _CONTINENTAL = re.compile(
     r"(?<![\d.,])(?P<whole>[1-9]\d{0,2}(?:[. \u202f]\d{3}){1,9}|\d{1,30})"
     r"(?:(?P<comma>,|\{,\})(?P<places>\d{1,30}))?(?![.,]?\d)"
 )
+_GERMAN_MONTH = "|".join(entries("months", language="German")).replace("/", "|")
+_DAY_POINT = re.compile(rf"\.(?<=\d\.)(?= (?i:{_GERMAN_MONTH})\b)")  # "9. März" ends no sentence
+_IN_LATEX = re.compile(r"\\boxed\{[^{}]*\Z|\\[(\[][^)\]]*\Z")
+
+
+def _language(ending: str, question: str) -> Row | None:
+    """The language of a lower-cased reply, if it has a decimal comma."""
+    around = ending if "the " in question else f"{ending} {question[-300:]}"
+    clues = {
+        row: 2 * bool(cue.search(ending)) + len({*common.findall(around)})
+        for row, (cue, common) in _LANGUAGES.items()
+    }
+    needed = 2 if around.isascii() else 1  # "El Paso" is not yet Spanish
+    return max(clues, key=clues.__getitem__) if sum(clues.values()) >= needed else None
 
 
 def _in_ascii(found: re.Match[str]) -> str:
@@ -179,17 +278,33 @@ def _with_a_point(found: re.Match[str]) -> str:
     return f"{whole}.{places}".ljust(len(found[0]))
 
 
+def _is_in_latex(found: re.Match[str]) -> bool:
+    before = found.string[max(0, found.start() - 100) : found.start()]
+    return bool(_IN_LATEX.search(before) or re.match(r"\}?\$", found.string[found.end() :][:2]))
+
+
 def localised(text: str, question: str = "") -> str:
     """Text of the same length, with ASCII digits and a point for the decimal mark."""
     if not text.isascii():
         text = _WIDE_OR_DIGIT.sub(_in_ascii, text)
     ending = text[-300:].lower()
-    if "the " in ending or "answer" in ending or not _AMBIGUOUS.search(text):
+    if "the " in ending or "answer" in ending:
         return text
-    around = ending if "the " in question else f"{ending} {question[-300:]}"
-    needed = 2 if around.isascii() else 1  # "El Paso" is not yet Spanish
-    is_continental = _FOREIGN_CUE.search(ending) or len({*_DECIMAL_COMMA.findall(around)}) >= needed
-    return _CONTINENTAL.sub(_with_a_point, text) if is_continental else text
+    text = _DAY_POINT.sub(" ", text)
+    if not (_AMBIGUOUS.search(text) and (language := _language(ending, question))):
+        return text
+    shown = _decimal_mark(text[-2000:]) if re.search(r"[^\W\d]|=", ending) else "."
+    asked, groups = _decimal_mark(question), language.groups
+
+    def rewritten(found: re.Match[str]) -> str:
+        if not (either_way := _EITHER_WAY.fullmatch(found[0])):
+            return _with_a_point(found)
+        mark = either_way["mark"].strip("{}")
+        known = shown or ("." if mark == "." and _is_in_latex(found) else asked)
+        is_decimal = mark == known if known else mark not in groups.split(", ")
+        return found[0] if is_decimal == (mark == ".") else _with_a_point(found)
+
+    return _CONTINENTAL.sub(rewritten, text)
 
 # %% ../../../nbs/02_answers/00_numbers.ipynb #511298f2
 _SPELT = re.compile(r"-?[0-9]{1,1000}(?:\.[0-9]{1,1000}|/[1-9][0-9]{0,999})?")
