@@ -41,6 +41,8 @@ def is_right(gold, answer, question=None):
         ("He earns 5 grand a month.", "5000"),
         ("The answer is 5 grand pianos.", "5"),
         ("The answer is 5 m.", "5"),
+        ("The answer is $5 t-shirts.", "5"),
+        ("还剩-5个", "-5"),
         ("The answer is $2b$.", "2b"),
         ("The answer is $2m + 1$.", "2m + 1"),
         ("\\boxed{2 Million}", "2000000"),

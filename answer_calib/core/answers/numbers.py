@@ -99,6 +99,8 @@ _DESCRIBES = re.compile(r"[ -](?!(?:an?|per|each|every|in|for|on|to|and|or|left|
 def _is_scale(text: str, found: re.Match[str]) -> bool:
     """Whether the letter or word that ends a match of `_NUMBER` multiplies it."""
     (start, end), short = found.span(), found["short"].lower()
+    if short[0] == " " and text.startswith("-", end):  # "$5 t-shirts"
+        return False
     if before := _MONEY_BEFORE.search(text, max(0, start - 4), start):
         return not (before["or_maths"] and _CLOSES_MATHS.match(text, end))
     if short == " grand":
@@ -107,7 +109,7 @@ def _is_scale(text: str, found: re.Match[str]) -> bool:
 
 # %% ../../../nbs/02_answers/00_numbers.ipynb #c9f34b26
 _SIGN = re.compile(
-    r"""(?: (?:^|(?<=[\s(\[{=:,*$~≈\u0e00-\u0e7f\u3040-\u30ff是为為]))
+    r"""(?: (?:^|(?<=[\s(\[{=:,*$~≈\u0e00-\u0e7f\u3040-\u30ff])|(?<=\D[\u4e00-\u9fff]))
             (?<![\d)%]\ )(?<!\b[b-z]\ )[-−–]
           | (?:(?<=\bis\ )|(?<=\bbe\ )|(?<=[=:]\ )|(?<==)|^)[-−–]\ )
         (?:\\?[$€£¥₹]\ ?)?\Z""",
