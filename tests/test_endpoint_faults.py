@@ -464,3 +464,108 @@ def test_a_server_that_is_down_is_named(tmp_path):
         address = f"127.0.0.1:{reserved.getsockname()[1]}"
         with pytest.raises(InputError, match=f"cannot reach the server at {address}"):
             run(sums(1), model="m", base_url=f"http://{address}/v1", out=tmp_path / "pool.jsonl")
+
+
+def thinker(cut):
+    """A model whose template opens its thought. `cut(seed)` is how an unfinished reply ends."""
+
+    def respond(body):
+        reply = completion(body)
+        for i, choice in enumerate(reply["choices"]):
+            end = cut(body.get("seed", 0) + i)
+            text = "So the answer is 26." + ("" if end else "</think>The answer is 18.")
+            choice.update(message={"content": text}, finish_reason=end or "stop")
+        return reply
+
+    return respond
+
+
+def test_a_thought_cut_by_a_stop_string_does_not_vote(against):
+    (question,) = against(thinker(lambda seed: seed % 3 and "stop"), 1, policy="vote")
+    assert set(answers(question)) == {"18", None}
+
+
+def test_a_cut_off_musing_does_not_vote_though_no_thought_ever_ends(against):
+    text = "Okay. So the answer is 26. Let me double-check by adding"
+    server = saying(lambda _: {"message": {"content": text}, "finish_reason": "length"})
+    assert set(answers(against(server, 1, policy="vote")[0])) == {None}
+
+
+def test_a_run_that_ends_in_an_error_still_sets_thoughts_aside(against, tmp_path):
+    def respond(body):
+        prompt = body["messages"][-1]["content"]
+        if "has 4 figs and gets 5" in prompt:
+            return refusal("No credit", 429, type="insufficient_quota")
+        return thinker(lambda _: "has 2 figs and gets 5" in prompt and "length")(body)
+
+    with pytest.raises(InputError, match="no credit"):
+        against(respond, 3, policy="vote", concurrency=1)
+    assert [set(answers(q)) for q in read_pool(tmp_path / "pool.jsonl")] == [{None}, {"18"}]
+
+
+@pytest.mark.parametrize("opening", ["5 apples.", "we need 5.", '"Tom" has 5.'])
+def test_gpt_oss_thoughts_may_open_with_anything(against, opening):
+    server = saying(lambda t: {"message": {"content": f"analysis{opening}assistantfinal{t}"}})
+    (question,) = against(server, 1, policy="vote")
+    assert all(path.text.startswith("Try") for path in question.paths)
+
+
+def test_a_cut_off_reply_with_no_usage_counts_as_its_limit(against):
+    server = saying(lambda _: {"message": {"content": None}, "finish_reason": "length"})
+    options = {"paths": 1, "policy": "vote", "concurrency": 1, "max_total_tokens": 5000}
+    against(lambda body: server(body) | {"usage": None}, 20, **options)
+    assert 1024 * (generated(against.bodies) - 1) < 5000
+
+
+def test_a_baseline_that_stays_empty_abstains(against):
+    def respond(body):
+        return completion(body) if body["temperature"] else EMPTY["empty content"]
+
+    (question,) = against(respond, 1, policy="vote", concurrency=1)
+    assert len(question.paths) == 10 and question.single_paths["cot"].text == ""
+    against(respond, 1, policy="vote")
+    assert against.bodies == []
+
+
+def test_an_error_under_a_status_of_200_is_what_it_says(against):
+    with pytest.raises(InputError, match="no credit"):
+        against(lambda _: {"error": {"type": "insufficient_quota"}}, 5, concurrency=1)
+    assert len(against.bodies) == 1
+    against(at_first({"error": {"code": 429, "message": "Slow down"}}), 1, policy="vote")
+    assert against.usage.calls == 11
+
+
+def test_after_no_room_each_sample_goes_alone(against):
+    no_room = "Could not finish the message because max_tokens or model output limit was reached."
+    against(refusing(lambda body: "n" in body, no_room), 4, policy="vote", concurrency=1)
+    assert sum("n" in body for body in against.bodies) == 1
+
+
+def test_no_credential_in_a_request_is_written_down(against, tmp_path):
+    extra = {"hf_token": "hush-1", "sources": [{"authentication": {"key": "hush-2"}}], "top_p": 0.9}
+    pool = against(QUIRKS["only a closing tag"], 1, policy="vote", extra_body=extra)
+    assert pool[0].provenance["extra_body"]["top_p"] == 0.9
+    assert not [file for file in tmp_path.iterdir() if b"hush" in file.read_bytes()]
+
+
+def test_a_batch_leaves_other_request_files_alone(tmp_path):
+    (mine := tmp_path / "batch" / "requests-2.jsonl").parent.mkdir()
+    mine.write_text('{"custom_id": "mine"}\n')
+    with pytest.raises(InputError, match="run did not write this"):
+        run(sums(1), model="m", batch=mine.parent, out=tmp_path / "pool.jsonl")
+    assert [*mine.parent.iterdir()] == [mine]
+
+
+def test_a_batch_whose_reply_stays_empty_comes_to_an_end(tmp_path):
+    options = {"model": "m", "policy": "vote", "batch": tmp_path / "b", "out": tmp_path / "p.jsonl"}
+    for round_ in range(3):
+        (file,) = run(sums(1), **options).request_files
+        with (tmp_path / "b" / f"results-{round_}.jsonl").open("w") as results:
+            for line in map(json.loads, file.read_text().splitlines()):
+                asked = line["body"]
+                body = completion(asked) if asked["temperature"] else EMPTY["empty content"]
+                response = {"status_code": 200, "body": body}
+                print(
+                    json.dumps({"custom_id": line["custom_id"], "response": response}), file=results
+                )
+    assert len(run(sums(1), **options).questions) == 1

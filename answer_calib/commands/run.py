@@ -108,6 +108,12 @@ def _with_progress(scheduler: Scheduler[Question], order: _Order) -> None:
         scheduler.run(order.works(), show)
 
 
+def _finished(order: _Order) -> dict[int, Question]:
+    """The questions that the stored replies are enough for."""
+    outcomes = (resume(work, order.memory) for work in order.works())
+    return {i: done for i, done in enumerate(outcomes) if isinstance(done, Question)}
+
+
 def _run_live(order: _Order, backends: Mapping[str, Backend]) -> None:
     new_scheduler = partial(Scheduler[Question], backends, order.memory, order.result.usage)
     scheduler, asked = new_scheduler(), order.asked
@@ -116,7 +122,8 @@ def _run_live(order: _Order, backends: Mapping[str, Backend]) -> None:
         if order.memory.misread:
             _with_progress(scheduler := new_scheduler(), order)
     finally:
-        order.deliver(scheduler.results)
+        # A run that was stopped has not gone through its questions again.
+        order.deliver(_finished(order) if order.memory.misread else scheduler.results)
         for backend in backends.values():
             if isinstance(backend, Endpoint):
                 backend.close()

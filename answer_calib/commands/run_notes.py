@@ -8,6 +8,7 @@ __all__ = ['public_name', 'provenance', 'warn_about']
 # %% ../../nbs/09_commands/06_run_notes.ipynb #133e2bc2
 import logging
 import os
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import fields, is_dataclass
 from pathlib import Path
@@ -27,6 +28,20 @@ from ..llm.verification import VERIFIER_SIGNAL, ModelVerifier, verifier_name
 def public_name(name: str) -> str:
     """A model's name, without the folders that lead to it."""
     return Path(name).name if os.path.isabs(name) or os.path.exists(name) else name
+
+
+_SECRET = re.compile(
+    r"(?i)secret|password|credential|authori[sz]ation|authentication|(^|api|access|subscription).?key$"
+    r"|(^|access|auth|api|bearer|hf|id|refresh|session).?token$"
+)
+
+
+def _without_secrets(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {
+            k: "[hidden]" if _SECRET.search(k) else _without_secrets(v) for k, v in value.items()
+        }
+    return [*map(_without_secrets, value)] if isinstance(value, list) else value
 
 
 def _public(model: Named | Model) -> str:
@@ -70,7 +85,7 @@ def provenance(
         "max_tokens": plan.max_tokens,
         "seed": plan.seed,
         "logprobs": plan.logprobs or None,
-        "extra_body": dict(extra) if extra else None,
+        "extra_body": _without_secrets(extra) if extra else None,
         "answers": None if answers == "auto" else kind_name(answers),
         "policy": plan.policy_name,
         "policy_settings": _settings(plan.policy) or None,
@@ -106,7 +121,10 @@ def _unfinished(pool: Sequence[Question], facts: Mapping[str, Any]) -> Iterator[
         yield f"{withheld:,} of {len(ends):,} paths were refused or filtered, and give no answer"
     checks = [c for q in pool for v in getattr(q, "verification", []) for c in v.get("checks", ())]
     if (silent := sum(check["passed"] is None for check in checks)) > len(checks) / 10:
-        yield f"{silent:,} of {len(checks):,} checks ended without a result; {limit} may be too low"
+        yield (
+            f"{silent:,} of {len(checks):,} checks ended without a result: they were refused or "
+            f"filtered, gave no answer, or hit {limit}"
+        )
 
 
 def _clipped(pool: Sequence[Question]) -> Iterator[str]:

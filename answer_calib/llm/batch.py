@@ -9,15 +9,16 @@ __all__ = ['MAX_REQUESTS', 'MAX_BYTES', 'IN_A_BATCH', 'BatchFile', 'write_reques
 import json
 import logging
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import count
 from pathlib import Path
 from typing import Any
 
-from ..core.errors import option
+from ..core.errors import InputError, option
 from ..io.batch import BatchResult, read_batch_results
 from ..io.files import write_text
-from .calls import CallFailed, Reply, Request
+from .calls import CallFailed, EmptyReply, Reply, Request
 from .store import CallStore
 from .wire import ending_in, keyed_name, read_completion, request_body
 
@@ -41,6 +42,10 @@ class BatchFile:
 MAX_REQUESTS, MAX_BYTES = 50_000, 200_000_000
 
 
+def _is_request_file(file: Path) -> bool:
+    return bool(re.fullmatch(r"requests-\d+\.jsonl", file.name))
+
+
 def _parts(lines: Iterable[str]) -> Iterator[list[str]]:
     part: list[str] = []
     size = 0
@@ -54,8 +59,16 @@ def _parts(lines: Iterable[str]) -> Iterator[list[str]]:
         yield part
 
 
+def _check_is_ours(file: Path) -> None:
+    with file.open("rb") as lines:
+        if not all(re.match(rb'\{"custom_id": "[0-9a-f]{32}", "method"', line) for line in lines):
+            raise InputError(f"{file}: run did not write this; choose another {option('batch')}")
+
+
 def write_requests(batches: Iterable[BatchFile], folder: Path) -> list[Path]:
     """Write the request files for the calls collected, and return their names."""
+    for file in filter(_is_request_file, folder.glob("*.jsonl")):
+        _check_is_ours(file)
     parts = [part for batch in batches for part in _parts(batch.lines.values())]
     files = [folder / f"requests-{i + 1}.jsonl" for i in range(len(parts))]
     for part, file in zip(parts, files, strict=True):
@@ -73,9 +86,7 @@ IN_A_BATCH = "in a batch"
 def result_files(folder: Path) -> list[Path]:
     """The files in `folder` that hold results."""
     files = sorted([*folder.glob("*.jsonl"), *folder.glob("*.jsonl.gz")])
-    return [
-        f for f in files if f.stat().st_size and not re.fullmatch(r"requests-\d+\.jsonl", f.name)
-    ]
+    return [file for file in files if file.stat().st_size and not _is_request_file(file)]
 
 
 def _reply(result: BatchResult) -> Reply:
@@ -92,6 +103,7 @@ def _reply(result: BatchResult) -> Reply:
 def store_results(folder: Path, store: CallStore) -> None:
     """Put the replies from every result file in `folder` into the store."""
     failed: dict[str, str] = {}
+    empties: Counter[str] = Counter()
     for file in result_files(folder):
         replies: dict[str, Reply] = {}
         for result in read_batch_results(file):
@@ -99,7 +111,11 @@ def store_results(folder: Path, store: CallStore) -> None:
                 replies.setdefault(result.custom_id, _reply(result))
             except CallFailed as error:
                 failed[result.custom_id] = f"{result.where}: {error}"
+                empties[result.custom_id] += isinstance(error, EmptyReply)
         store.put(replies, IN_A_BATCH)
+    store.put(
+        {key: Reply("") for key, n in empties.items() if n >= 3 and not store.get(key)}, IN_A_BATCH
+    )
     if causes := [cause for key, cause in failed.items() if not store.get(key)]:
         without = option("extra_body", {"temperature": None})
         hint = f" (to drop it: {without})" if "temperature" in causes[0] else ""

@@ -59,6 +59,7 @@ class Request:
 
 # %% ../../nbs/04_models/01_calls.ipynb #7196f0ed
 WITHHELD = ("content_filter", "refusal")
+_HARMONY = re.compile(r"analysis(?![\s:.,;]|$)|analysis.*assistantfinal", re.S)  # gpt-oss, untagged
 
 
 @dataclass(frozen=True)
@@ -79,7 +80,7 @@ class Reply:
     def tidied(self, stop: Sequence[str]) -> "Reply":
         """The reply with its thoughts set apart, and cut at the first stop string."""
         said = "" if self.finish_reason in WITHHELD else self.text.encode(errors="replace").decode()
-        if re.match(r"analysis[A-Z]", said):  # gpt-oss, with its special tokens stripped
+        if _HARMONY.match(said):
             said = said.replace("analysis", "<think>", 1).replace("assistantfinal", "</think>")
         thoughts, _, text = said.rpartition("</think>")
         if text.lstrip().startswith("<think>"):

@@ -136,6 +136,21 @@ def _explained(error: "openai.APIStatusError", model: str) -> CallFailed | Input
     return CallFailed(f"the server refused a request for {model} ({status}): {said}")
 
 
+def _hidden(body: Mapping[str, Any]) -> "openai.APIStatusError | None":
+    """The error that a gateway has passed on under a status of 200, if it says which."""
+    import httpx2
+    import openai
+
+    error = body["error"] if isinstance(body.get("error"), dict) else {}
+    code = (
+        429 if "insufficient_quota" in (error.get("type"), error.get("code")) else error.get("code")
+    )
+    if not re.fullmatch(r"[45]\d\d", str(code)):
+        return None
+    response = httpx2.Response(int(str(code)), request=httpx2.Request("POST", "/"))
+    return openai.APIStatusError("", response=response, body=error)
+
+
 def _disconnected(error: "openai.APIConnectionError") -> CallFailed:
     import httpx2
 
@@ -209,7 +224,11 @@ class Endpoint:
 
     def _outcomes(self, requests: Sequence[Request], body: Any) -> list[Reply | EmptyReply]:
         if isinstance(body, dict) and body.get("error") and (reason := ending_in(body)):
+            if reason == "length":
+                self._dialect.most_choices = 1
             return _ended(reason, requests)
+        if isinstance(body, dict) and not body.get("choices") and (error := _hidden(body)):
+            raise _explained(error, self.model)
         outcomes = read_completion(body, len(requests))
         if len(outcomes) < len(requests):
             self._dialect.most_choices = len(outcomes)

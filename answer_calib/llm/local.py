@@ -65,7 +65,7 @@ def _load(name: str) -> tuple[Any, Any]:
         model = model.to(device).eval()
     except torch.OutOfMemoryError:
         raise InputError(f"{name} does not fit in the GPU's memory") from None
-    except (OSError, ValueError) as error:
+    except (ImportError, OSError, ValueError) as error:
         cause = str(error).strip().partition("\n")[0]
         raise InputError(
             f"cannot load {name} (for a served model, pass {option('base_url')}): {cause}"

@@ -51,7 +51,9 @@ class Usage:
         self.calls += 1
         known = reply.prompt_tokens is not None
         self.prompt_tokens += (reply.prompt_tokens or 0) if known else rough_tokens(*request.turns)
-        self.reply_tokens += reply.tokens or rough_tokens(reply.text, reply.reasoning)
+        cut = reply.finish_reason == "length"
+        guess = request.max_tokens if cut else rough_tokens(reply.text, reply.reasoning)
+        self.reply_tokens += reply.tokens or guess
 
     def add_failed(self, requests: Sequence[Request], error: CallFailed) -> None:
         self.calls += 0 if isinstance(error, TurnedAway) else len(requests)
@@ -120,6 +122,10 @@ class _Tasks(Generic[T]):
                     self.queues[self.backends[request.role]][request] = key
                 self.waiters.setdefault(key, []).append(task)
         return None if task.missing else [reply for reply in replies if reply]
+
+    def has_other_replies(self, key: str) -> bool:
+        """Whether a task that waits for this call has had some other call answered."""
+        return any(t.calls or len(t.missing) < len(t.asked or ()) for t in self.waiters[key])
 
     def abandon(self, key: str) -> list[_Task[T]]:
         """Give up the tasks that wait for a failed call."""
@@ -258,15 +264,18 @@ class Scheduler(Generic[T]):
         for request, key in job.items():
             self._tries[key, type(fault)] += 1
             if (tries := self._tries[key, type(fault)]) >= fault.tries:
-                self._give_up(key, fault)
+                self._give_up(request, key, fault)
             elif isinstance(fault, EmptyReply):
                 again[replace(request, attempt=tries, stop=())] = key
             else:
                 again[request], self._pauses[key] = key, fault.pause(tries)
         return again
 
-    def _give_up(self, key: str, fault: CallFailed) -> None:
-        tasks = self._tasks
+    def _give_up(self, request: Request, key: str, fault: CallFailed) -> None:
+        tasks, greedy = self._tasks, request.role == "generator" and not request.temperature
+        if isinstance(fault, EmptyReply) and greedy and tasks.has_other_replies(key):
+            tasks.memory.keep({key: Reply("")}, request.role)
+            return tasks.deliver(key)
         failed = [task.index for task in tasks.abandon(key)]
         self.failures |= dict.fromkeys(failed, fault)
         self._failures_in_a_row += bool(failed) and not isinstance(fault, PromptRefused)

@@ -6,8 +6,10 @@
 __all__ = ['STORE_VERSION', 'CallStore', 'open_store', 'locked', 'Memory']
 
 # %% ../../nbs/04_models/08_store.ipynb #5302fceb
+import hashlib
 import json
 import logging
+import re
 import sqlite3
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
@@ -105,8 +107,18 @@ def locked(path: Path) -> Iterator[None]:
         yield
 
 # %% ../../nbs/04_models/08_store.ipynb #8667b924
+_MUSING = re.compile(
+    r"\A\s*(okay|alright|hmm|the user)\b|\b(wait,|hmm|let me (double.)?check)", re.IGNORECASE
+)
+
+
 def _shows_thoughts(reply: Reply) -> bool:
     return bool(reply.tidied(()).reasoning) or without_thoughts(reply.text) != reply.text
+
+
+def _mark(model: str, habit: str) -> str:
+    """What the store calls a model's habit. A name is hashed, as its extra fields may be secret."""
+    return hashlib.sha256(f"{habit} {model}".encode()).hexdigest()[:32]
 
 
 class Memory:
@@ -117,7 +129,7 @@ class Memory:
     ) -> None:
         self._store, self._names, self._origins = store, names, origins or {}
         self._elsewhere: set[str] = set()
-        self._trusted: set[str] = set()  # models whose cut-off replies were read as answers
+        self._trusted: set[str] = set()  # the habits that would make a reading wrong
         self._said_lacking = False
         self.dropped: set[str] = set()  # settings that a model refused
 
@@ -148,25 +160,21 @@ class Memory:
             if request.logprobs and not reply.signals and reply.tidied(()).text:
                 self._say_lacking()
             self._compare(self._store.origin(key), self._origins.get(request.role))
-            if _shows_thoughts(reply) and not self._store.thinks(name):
-                self._store.note_thinker(name)
+            opened = "</think>" in reply.text and "<think>" not in reply.text
+            for habit, shown in {"thinks": _shows_thoughts(reply), "opened": opened}.items():
+                if shown and not self._store.thinks(mark := _mark(name, habit)):
+                    self._store.note_thinker(mark)
         return reply
 
     def _readable(self, request: Request, reply: Reply) -> Reply:
-        if reply.finish_reason == "length" and not _shows_thoughts(reply):
-            if self._store.thinks(name := self._names[request.role]):
+        cut = reply.finish_reason == "length"
+        if (cut or request.stop) and reply.text and not _shows_thoughts(reply):
+            mark = _mark(self._names[request.role], "thinks" if cut else "opened")
+            if self._store.thinks(mark) or (cut and _MUSING.search(reply.text)):
                 reply = replace(reply, text=f"<think>{reply.text}")
             else:
-                self._trusted.add(name)
+                self._trusted.add(mark)
         return reply.tidied(request.stop)
-
-    def _say_lacking(self) -> None:
-        if not self._said_lacking:
-            self._said_lacking = True
-            logging.getLogger(__name__).warning(
-                "the model gave no log-probabilities, so its paths are kept without them. To add "
-                f"them afterwards with a local model, use score with {option('metrics', 'logprob')}"
-            )
 
     def _compare(self, then: str | None, now: str | None) -> None:
         if then and now and then != now and then not in self._elsewhere:
