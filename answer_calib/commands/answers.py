@@ -11,6 +11,7 @@ from collections.abc import Iterable, Mapping
 from ..core.answers import kinds, reading
 from ..core.answers.kinds import Answers
 from ..core.answers.reading import Reading
+from ..core.answers.standard import asks_for_a_set
 from ..core.answers.voting import KindProtocol
 from ..core.ballot import AnswerProtocol
 from ..core.records import parse_question, plain_value
@@ -39,6 +40,9 @@ def read_answer(
 
     A list of choices is lettered from A. A missing text has no answer.
     """
+    wording = question if isinstance(question, str) else None
+    if answers == "auto" and asks_for_a_set(wording, has_choices=choices is not None):
+        answers = "multi-choice"
     if answers == "auto":
         return reading.read_answer(
             text, question=question, choices=choices, finish_reason=finish_reason

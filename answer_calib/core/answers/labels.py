@@ -11,8 +11,10 @@ import re
 from collections.abc import Mapping
 from functools import lru_cache
 
+from .choices import DENIES, is_ruled_out
 from .structures import json_field, json_values
-from .text import bare, flagged
+from .text import bare, flagged, second_thoughts
+from .vocabulary import either, entries, one_of
 from ..records import letters
 
 # %% ../../../nbs/02_answers/11_labels.ipynb #ee40337e
@@ -48,8 +50,7 @@ _labels = lru_cache(maxsize=64)(Labels)
 
 # %% ../../../nbs/02_answers/11_labels.ipynb #51ec0187
 _PASSED_OVER = re.compile(
-    r"(?:\b(?:not|never|no|non|neither|nor|hardly|cannot|than|if|whether)\b|n['’]t\b)"
-    r"(?:(?!\b(?:but|so)\b)[^.,;:!?\n])*\Z"
+    rf"(?:{DENIES}|\b(?:no(?! doubt)|non|if|whether)\b)(?:(?!\b(?:but|so)\b)[^.,;:!?\n，。])*\Z"
 )
 _CLAUSE_END = re.compile(
     r"""["'”’*`]* ?(?:[.,;:!()\n–—]|\Z|(?:because|since|as|overall|rather)\b|- )"""
@@ -63,7 +64,8 @@ def _asserted(passage: str, labels: Labels) -> str | None:
     for mention in labels.mention.finditer(text):
         before = text[max(0, mention.start() - 60) : mention.start()]
         after = text[mention.end() : mention.end() + 200]
-        if mention[0] and not (_PASSED_OVER.search(before) or _ASKED.match(after)):
+        is_denied = _PASSED_OVER.search(before) or is_ruled_out(text, mention.start())
+        if mention[0] and not (is_denied or _ASKED.match(after)):
             standing.add(labels.own[mention[0]])
             asserted |= bool(_CLAUSE_END.match(after) or re.search(r"\ban? \W*\Z", before))
     return standing.pop() if asserted and len(standing) == 1 else None
@@ -100,14 +102,14 @@ def _unflagged(reply: str, labels: Labels | None) -> str | None:
     return found.pop() if len(found) == 1 else None
 
 # %% ../../../nbs/02_answers/11_labels.ipynb #26ffd8db
-_NAMES = ["label", "class", "category", "classification", "verdict", "prediction"]
-_TASKS = ["sentiment", "intent", "topic"]
+_NAMES, _TASKS = entries("label"), entries("task")
 
 
 def _cue(names: list[str]) -> re.Pattern[str]:
-    name = f"(?:{'|'.join(names)})"
+    name = one_of(names)
     forms = [
-        rf"(?:^|(?<=[.!] ))[#* -]*(?:(?:final|predicted|overall|correct) )?{name}\** ?[:=：]",
+        rf"(?:^|(?<=[.!] )|(?<=。))[#* -]*(?:(?:{either('final')}|predicted|overall) ?)?"
+        rf"{name}\** ?[:=：]",
         rf"<{name}>",
         rf"(?<!if )(?<!whether )\b(?:the|my) (?:\w+ )?{name} is\b",
         r"\bI(?: would| will|'d)? (?:classify|label) (?:\w+ ){1,3}?as\b",
@@ -127,6 +129,18 @@ def _in_json(value: str, labels: Labels | None) -> str | None:
     return found.pop() if len(found) == 1 else None
 
 
+def _in_prose(reply: str, labels: Labels | None) -> tuple[int, str | None]:
+    """Where the statement of a reply's label starts, and the label."""
+    settling = flagged(reply, _NAMED)
+    start, passage = settling or flagged(reply, _TASK) or (0, "")
+    if not passage:
+        return 0, _unflagged(reply, labels)
+    label = _alone(passage, labels) or (_asserted(passage, labels) if labels else None)
+    if not label and labels and not settling:
+        return 0, labels.named(reply.partition("\n")[0])
+    return start, label
+
+
 def read_label(reply: str, choices: Mapping[str, str] | None = None) -> str | None:
     """The one label that a reply gives. With `choices`, it is spelt as they spell it."""
     labels = _labels(tuple(choices.items())) if choices else None
@@ -134,9 +148,12 @@ def read_label(reply: str, choices: Mapping[str, str] | None = None) -> str | No
         return label
     if objects := [value for value in json_values(reply) if value and value.startswith("{")]:
         return _in_json(objects[-1], labels)
-    settling = flagged(reply, _NAMED)
-    _, passage = settling or flagged(reply, _TASK) or (0, "")
-    label = _alone(passage, labels) or (_asserted(passage, labels) if labels else None)
-    if not passage:
-        return _unflagged(reply, labels)
-    return label or (labels.named(reply.partition("\n")[0]) if labels and not settling else None)
+    start, label = _in_prose(reply, labels)
+    if not (thoughts := second_thoughts(reply, start)):
+        return label
+    rest, restated = thoughts
+    if labels and (corrected := _alone(restated.partition("\n")[0], labels)):
+        return corrected if _asserted(rest, labels) == corrected else None
+    closing = re.split(r"[.!?:] |\n", rest.strip())[-1]
+    last = _asserted(closing, labels) if labels else _alone(closing, None)
+    return label if last == label else None

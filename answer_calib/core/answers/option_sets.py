@@ -9,16 +9,24 @@ __all__ = ['read_option_set']
 import re
 from collections.abc import Mapping
 
+from .choices import DENIES
 from .structures import json_field
-from .text import bare, flagged
+from .text import bare, flagged, second_thoughts
+from .vocabulary import either
 
 # %% ../../../nbs/02_answers/12_option_sets.ipynb #4def18cd
 _MARKUP = re.compile(r"""\\(?:boxed|text\w*|math[a-z]{2}|q?quad|\W)|</?answer>|[$*`"'“”{}\[\]()]""")
-_JOIN = re.compile(r"(?:[\s,;/&+、，]|(?:and|as well as|both|only|options?|choices?)\b)*", re.I)
+_JOIN = re.compile(
+    rf"(?:[\s,;/&+、，：]|(?!or\b|ou\b|oder\b|или|或|o\b){either('joins')}|{either('option')}"
+    r"|(?:as well as|both|only)\b)*",
+    re.IGNORECASE,
+)
+_IS_RIGHT = rf"{either('copula')} (?:(?!not)\w+ )?(?:correct|right|true)\b"
 _STOP = re.compile(
     r"\Z|[.!。](?! ?[A-Z](?:[.,]|$))|(?:because|since|as)\b|(?:but )?not [A-Z\d]|[-–—] [a-z]{3}"
-    r"|(?:is|are) (?:(?!not)\w+ )?(?:correct|right|true)\b"
+    rf"|{_IS_RIGHT}"
 )
+_ENDS = r"(?![^\W\u3040-\ud7a3]|\.\d)"  # Chinese, Japanese and Korean need no space after a label
 
 
 def _unmarked(text: str) -> str:
@@ -30,9 +38,9 @@ def _item(text: str, at: int, options: Mapping[str, str]) -> tuple[int, list[str
     found = []
     for label, wording in options.items():
         name, words = re.escape(label), re.escape(_unmarked(wording).rstrip(".") or label)
-        if match := re.compile(rf"{name}(?:[ .:=–-]+{words})?(?!\w|\.\d)", re.I).match(text, at):
+        if match := re.compile(rf"{name}(?:[ .:=–-]+{words})?{_ENDS}", re.I).match(text, at):
             found.append((match.end(), True, [label]))
-        if match := re.compile(rf"{words}(?!\w|\.\d)", re.I).match(text, at):
+        if match := re.compile(rf"{words}{_ENDS}", re.I).match(text, at):
             found.append((match.end(), False, [label]))
     run = re.compile(r"[A-Z]{2,}\b").match(text, at)
     if run and len(set(run[0]) & set(options)) == len(run[0]):
@@ -53,19 +61,20 @@ def _listed(line: str, options: Mapping[str, str], *, last: bool = True) -> set[
         if not labels:
             break
         chosen.update(labels)
-    goes_on = rf"(?:[,;]|and) {any_label}(?: because| since| as |[.:]? [a-z]+,|[.:] \w)|\balso\b"
+    goes_on = rf"(?:[,;]|and) {any_label}(?: because| since| as |[.:]? [a-z]+,|[.:] \w)"
     ends = _STOP.match(text, at) and not re.search(goes_on, text[at:])
     return chosen if chosen and ends and (last or len(text) - at <= 1) else None
 
 # %% ../../../nbs/02_answers/12_option_sets.ipynb #d01469a7
 _CUE = re.compile(
-    r"""(?:(?<!wrong\ )(?<!incorrect\ )(?<!possible\ )\banswer(?:s|\(s\))
-          | \b(?:correct|right|true|selected)\ (?:option|choice|statement|one)s)\**\ ?(?:are\b|:)
-        | (?:^|\n)\W{0,3}correct\**:
-        | \bI(?:\ would|\ will|'d)?\ (?:choose|select|pick)\b""",
-    re.IGNORECASE | re.VERBOSE,
+    rf"(?:(?<!wrong )(?<!incorrect )(?<!possible )(?:{either('answer')}|\banswer(?:s|\(s\)))"
+    rf"|(?:{either('favours')}|\btrue|\bselected) ?(?:{either('option')}|statements|ones))"
+    r"\** ?(?:are\b|[:：])"
+    rf"|(?:^|\n)\W{{0,3}}{either('final')}\**[:：]"
+    rf"|\bI(?: would| will|'d)? {either('chooses')}",
+    re.IGNORECASE,
 )
-_LEAD_IN = re.compile(r"(?<=[a-z]{2})[.!] |\b(?:Therefore|Thus|Hence|So),? ")
+_LEAD_IN = re.compile(rf"(?<=[a-z]{{2}})[.!] |。|(?:{either('so')}|\bso\b)[,，]? ?", re.IGNORECASE)
 _BULLET = re.compile(r"\s*(?:[-*•]|\d+\.)\s+")
 
 
@@ -98,16 +107,70 @@ def _lines(reply: str, options: Mapping[str, str]) -> list[str]:
             lines.append(line)
     return lines
 
+# %% ../../../nbs/02_answers/12_option_sets.ipynb #c0f33be5
+_SENTENCE_END = re.compile(r"[.!;] |[\n。]")
+_AFFIRMS = re.compile(_IS_RIGHT)
+_ADDS = re.compile(rf"{either('adds', 'tick')}|{_IS_RIGHT}|\A\W*(?:and|but)? ?\w\W*\Z")
+_REJECTS = re.compile(rf"{DENIES}|{either('rejects', 'no', 'cross')}")
+
+
+def _mentioned(text: str, options: Mapping[str, str]) -> set[str]:
+    labels = "|".join(map(re.escape, options))
+    is_word = r"[AI] (?!(?:is|and|too|also|as)\b)[a-z]"
+    return set(re.findall(rf"(?<![A-Za-z\d])(?!{is_word})(?:{labels}){_ENDS}", text))
+
+
+def _verdict(sentence: str, options: Mapping[str, str]) -> set[str] | None:
+    """The options that a sentence calls right, if it says no more."""
+    clause = _LEAD_IN.split(_BULLET.sub("", sentence))[-1]
+    clause = re.sub(rf" {either('adds')}", "", clause)
+    return _listed(clause, options) if _AFFIRMS.search(clause) else None
+
+
+def _completed(
+    chosen: set[str], context: str, options: Mapping[str, str], *, is_one_verdict: bool
+) -> set[str] | None:
+    """A list with what `context` adds to it, or None if that is unclear."""
+    others = [
+        sentence
+        for sentence in _SENTENCE_END.split(context[-4000:])
+        if _mentioned(sentence, options) - chosen
+        and (_AFFIRMS.search(sentence) or not _REJECTS.search(sentence.lower()))
+    ]
+    if not any(is_one_verdict or _ADDS.search(sentence.lower()) for sentence in others):
+        return chosen
+    verdicts = [_verdict(sentence, options) or set() for sentence in others]
+    is_plain = all(verdicts) and not second_thoughts(context)
+    return chosen.union(*verdicts) if is_plain else None
+
 # %% ../../../nbs/02_answers/12_option_sets.ipynb #d9e824e7
 _LETTERS = dict.fromkeys("ABCDEFGHIJ", "")
 _QUANTIFIER = re.compile(r"(none|all)(?: of (?:these|them|the above|the options))?", re.I)
-_PROSE = re.compile(r"\b(?:is|are|or|not|but|except|i|it|because)\b|[?:]|\. |^(?:\S+ ){4}")
+_ALL_BUT = re.compile(rf"\W*(?=all){_QUANTIFIER.pattern},? (?:except(?: for)?|but) (.+)", re.I)
+_PROSE = re.compile(
+    r"\b(?:is|are|or|not|but|except|i|it|because)\b|[?:]|\. |^(?:\S+ ){4}|^[a-j]\W.*\b[a-j]$"
+)
 
 
 def _free_items(lines: list[str]) -> str | None:
     parts = [part for line in lines for part in re.split(r"[,;]|\band\b", _unmarked(line))]
     items = {bare(part).casefold() for part in parts} - {""}
     return None if any(map(_PROSE.search, items)) else ", ".join(sorted(items)) or None
+
+
+def _in_context(
+    chosen: set[str], reply: str, lines: list[str], options: Mapping[str, str]
+) -> set[str] | None:
+    """What is left of a list once the rest of its reply is heard."""
+    start = max(0, reply.rfind(lines[0]))
+    if (thoughts := second_thoughts(reply, start)) and _mentioned(thoughts[0], options):
+        return None if _AFFIRMS.search(thoughts[1]) else _listed(thoughts[1], options)
+    is_verdict = bool(_AFFIRMS.search(lines[0])) and not (
+        "only" in lines[0].lower() or flagged(reply, _CUE)
+    )
+    context = reply if is_verdict else reply[start:]
+    is_one_verdict = is_verdict and len(chosen) == 1
+    return _completed(chosen, context, options, is_one_verdict=is_one_verdict)
 
 
 def read_option_set(reply: str, options: Mapping[str, str] | None = None) -> str | None:
@@ -118,9 +181,13 @@ def read_option_set(reply: str, options: Mapping[str, str] | None = None) -> str
         _BULLET.sub("", line, count=1) if _BULLET.match(line) else line
         for line in _lines(reply, known)
     ]
-    sets = [_listed(line, known, last=line is lines[-1]) for line in lines]
+    sets = [_listed(line, known, last=line is lines[-1]) or set() for line in lines]
+    if options and len(lines) == 1 and (rest := _ALL_BUT.fullmatch(lines[0])):
+        left_out = _listed(rest[2], options, last=False)
+        sets = [set(options) - left_out] if left_out else []
     if sets and all(sets):
-        return ", ".join(label for label in known if any(label in (each or ()) for each in sets))
+        chosen = _in_context(set().union(*sets), reply, lines, known)
+        return ", ".join(label for label in known if label in chosen) if chosen else None
     whole = "none" if lines == ["[]"] else bare(_unmarked(" ".join(lines)))
     if quantifier := _QUANTIFIER.fullmatch(whole):
         return "none" if quantifier[1].lower() == "none" else ", ".join(options or ["all"])
