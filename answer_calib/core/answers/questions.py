@@ -30,17 +30,21 @@ _WORDINGS: dict[Wants, re.Pattern[str]] = {
     "work": re.compile(
         rf"{_OPENS}(?!.*how m[au])(?:(?:write (?:an?|me|some|the (?:code|query|function))"
         r"|draft|plan|suggest|summari[sz]e|translate|explain|describe|rewrite|implement|refactor"
-        r"|fix|generate|create|compose|outline|recommend|why)\b"
+        r"|fix|debug|proofread|paraphrase|generate|create|compose|outline|recommend|why)\b"
         r"(?!.*(?:\b(?:as a|answer|fraction|decimal|equation|expression|form)\b|[$\\]))"
         r"|(?:give me an?|how (?:do|can|should) (?:i|you)|how to)\b)"
     ),
     "number": re.compile(
         r"\bhow (?:many|much|old|far|long|tall|fast)\b|\b(?:calculate|compute)\b"
-        r"|(?<![\d/])\d+(?: ?[+*/x×] ?| - )\d++(?!/\d)"
+        r"|(?<![\d/^])\d+(?: ?[+*/x×] ?| - )\d++(?!/\d)"
         r"|\bwhat(?: is|'s| was| will be)? "
         r"(?:\d|(?:the )?(?:total|sum|product|average|percent|cost))"
     ),
 }
+_WORKS_ON_TEXT = re.compile(  # what follows is material, even if it asks or calculates
+    r"(?:please )?(?:translate|fix|correct|debug|proofread|paraphrase|refactor|summari[sz]e)"
+    r"(?: [a-z]+){0,6}(?::|\.?\n)"
+)
 
 # %% ../../../nbs/02_answers/03_questions.ipynb #4235cdeb
 _COUNTED = re.compile(r"\bhow (?:many|much) (?:more |fewer |less |total )?([a-z]{3,})")
@@ -55,10 +59,21 @@ _UNITS = {
 _QUANTITY = re.compile(
     r"\b(?:number|value|amount|total|cost|price|age|area|length|speed|probability|ratio|how \w+)\b"
 )
-_IN_ORDER = re.compile(
-    r"\b(?:sort|arrange|rank|(?<!any )order(?:ed)?|alphabetical\w*|respectively|sequence)\b"
-    r"|(?:least|smallest|greatest|largest) to "
+_MEASURE = re.compile(
+    r"\b(?:year|time|score|size|height|weight|distance|temperature|population|rate)\b"
 )
+_ASKS_FOR_ORDER = re.compile(
+    r"\b(?:sort(?:ed)?(?! of)|arrange|alphabetical\w*|chronological\w*)\b"
+    r"|\bin (?!any |no |some )(?:[a-z-]+ ){0,2}order\b(?! to | for )"
+    r"|\b(?:[a-z]+est|least|most|first) (?:to (?:the )?(?:[a-z]+est|least|most|last)|first)\b"
+)
+_HINTS_AT_ORDER = re.compile(
+    r"\b(?:rank|(?<!any )order(?:ed)?(?! to )|respectively|sequence|for each (?:of|statement))\b"
+)
+_ASKING = r"(?:how|what|which|who|when|where|find|compute|calculate|determine|give|state|solve)\b"
+_PART = re.compile(rf"(?:(?<!\S)\(?(?:[a-h]|i+|\d)\)|^(?:[a-h]|\d)\.) {_ASKING}", re.MULTILINE)
+_ASKS_AGAIN = re.compile(rf"\?\s+(?:and )?{_ASKING}[^?\n]*\?|\bhow [^.?]*\band how\b")
+_PICKS_ONE = re.compile(r"\b(?:sum|product|difference|number of|m(?:ax|in)imum|least|\w{3,}est)\b")
 _ALL = re.compile(
     r"\b(?:(?:find|list|name|give|enter|are|determine) (?:all|the (?:two|three|four|five))"
     r"|list|solve|roots|solutions|zeros|which \w+s are)\b"
@@ -87,6 +102,8 @@ class Asked:
     @cached_property
     def wants(self) -> Wants | None:
         """The kind of answer, or None if nothing says."""
+        if not self.told and _WORKS_ON_TEXT.match(self.text):
+            return "work"
         if self.told or _COUNTED.search(self.ask):
             return self.told or "number"
         if "yes or no" in self.text or "true or false" in self.text:
@@ -129,14 +146,38 @@ class Asked:
         return next((unit for words, unit in _UNITS.items() if words in self.ask), None)
 
     @cached_property
+    def has_parts(self) -> bool:
+        """Whether it asks several things, one after another."""
+        return len(_PART.findall(self.text)) > 1 or bool(_ASKS_AGAIN.search(self.text))
+
+    @cached_property
     def in_order(self) -> bool:
         """Whether the order of a list matters."""
-        return bool(_IN_ORDER.search(self.text.replace("in order to", "")))
+        if self.has_parts or _ASKS_FOR_ORDER.search(self.text):
+            return True
+        is_set = self.for_all and "respectively" not in self.ask
+        return not is_set and bool(_HINTS_AT_ORDER.search(self.text))
 
     @cached_property
     def for_all(self) -> bool:
         """Whether it asks for everything that qualifies."""
         return bool(_ALL.search(self.ask)) and self.wants != "number"
+
+    @cached_property
+    def for_several(self) -> bool:
+        """Whether it expects several values, unlike "find the sum of the roots"."""
+        return self.has_parts or (self.for_all and not _PICKS_ONE.search(self.ask))
+
+    @cached_property
+    def for_one_number(self) -> bool:
+        """Whether it expects a single number."""
+        return self.wants == "number" and not (self.has_parts or _ALL.search(self.ask))
+
+    @cached_property
+    def for_thing(self) -> bool:
+        """Whether it asks what, which, who or where, with no sign that a number would do."""
+        is_open = re.search(r"\bwh(?:at|ich|o|ere)\b", self.ask)
+        return bool(is_open) and not (self.is_numerical or _MEASURE.search(self.ask))
 
     @cached_property
     def for_several_options(self) -> bool:

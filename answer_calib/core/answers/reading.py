@@ -21,7 +21,18 @@ from answer_calib.core.answers.choices import (
     named,
     options_of,
 )
-from .forms import LONGEST, PROSE, literal, lowered, plain, quantity, words
+from answer_calib.core.answers.forms import (
+    LONGEST,
+    PROSE,
+    TWO_UNITS,
+    literal,
+    lowered,
+    parts,
+    plain,
+    quantity,
+    tidy,
+    words,
+)
 from .numbers import find_number_words, find_numbers, localised, value_of
 from answer_calib.core.answers.passages import (
     Passage,
@@ -29,6 +40,7 @@ from answer_calib.core.answers.passages import (
     answer_field,
     flagged,
     last_sentences,
+    past_json,
 )
 from .questions import Asked, asked
 from answer_calib.core.answers.replies import (
@@ -212,6 +224,32 @@ def _after_cue(reply: _Reply, cue: Passage) -> Outcome:
     return _moved(found, cue.start)
 
 # %% ../../../nbs/02_answers/05_reading.ipynb #21563285
+def _checks(lower: str) -> bool:
+    return "check" in lower or "verif" in lower
+
+
+def _among_boxes(reply: _Reply, boxes: Passage) -> Found | None:
+    if "}" not in reply.text[boxes.start : boxes.end] or not reply.question.for_one_number:
+        return None
+    values = [plain(part) or "" for part in parts(boxes.text)]
+    if reply.options or len(values) < 2 or any(value_of(value) is None for value in values):
+        return None
+    start = reply.text.rfind("\\", 0, boxes.start)
+    sentence = tidy(re.split(r"\.\s|\n\n", reply.lower[start : start + LONGEST])[0])
+    clauses = parts(sentence)[: len(values)]
+    if len(clauses) < len(values) or not any(map(PROSE.search, clauses[:-1])):
+        return None  # a bare list
+    if TWO_UNITS.match(sentence):
+        answer = measured(Found(values[0], 0, 1), sentence, reply.question).answer
+        return Found(answer, boxes.start, boxes.end)
+    asking = {*_STEM.findall(reply.question.ask)}
+    ranks = [
+        (value not in reply.question.given, bool(asking & {*_STEM.findall(clause)}), i)
+        for i, (value, clause) in enumerate(zip(values, clauses, strict=True))
+    ]
+    return Found(values[max(ranks)[-1]], boxes.start, boxes.end)
+
+
 def _enclosed(reply: _Reply, passage: Passage) -> Outcome:
     text = passage.text.strip()
     said = _Reply(text, lowered(text), reply.question, reply.options)
@@ -220,6 +258,8 @@ def _enclosed(reply: _Reply, passage: Passage) -> Outcome:
             literal(passage.text if passage.flag == "field" else text), 0, len(text)
         )
     elif passage.flag == "box":
+        if one := _among_boxes(reply, passage):
+            return one
         outcome = _in_statement(said, bare=True)
     elif reply.cut and passage.end == len(reply.text):
         outcome = None
@@ -234,6 +274,9 @@ def _enclosed(reply: _Reply, passage: Passage) -> Outcome:
         )
     if not isinstance(outcome, Found):
         return outcome
+    may_change = passage.flag == "tag" and not _checks(reply.lower[passage.end :])
+    if may_change and (later := _second_thoughts(reply, outcome, passage.end)):
+        return later
     at = reply.text.find(text, passage.start, passage.end)  # not there if it was joined or decoded
     is_there = at >= 0 and outcome.start < outcome.end
     return _moved(outcome, at) if is_there else Found(outcome.answer, passage.start, passage.end)
@@ -266,7 +309,8 @@ def _is_work(reply: _Reply) -> Outcome:
         return "not a short answer"
     if reply.options or question.is_numerical or question.wants == "verdict":
         return None
-    is_work = question.wants == "work" and len(lower.split()) > 4 and not CALCULATES.search(lower)
+    is_phrase = len(lower.split()) < 5 and not (re.search(r"\d", lower) and PROSE.search(lower))
+    is_work = question.wants == "work" and not is_phrase and not CALCULATES.search(lower)
     is_code = reply.had_code and not question.for_literal
     return "not a short answer" if is_work or is_code or is_listing(lower) else None
 
@@ -402,11 +446,31 @@ _ANYWAY = re.compile(r"\bbut (?:assuming|(?:it|that) (?:does not|doesn['’]t) m
 _CHECKS = re.compile(r"[.\n:][ *#]*(?:(?:to|let's|let me|we can) )?(?:double.)?(?:check|verif)")
 
 
+_EQUATES = re.compile(rf"(?:['’]s|\b(?:is|was|are|were|be|in|at|on))(?: {either('filler')})?\W+\Z")
+
+
+def _only_describes(reply: _Reply, start: int, end: int, value: Found) -> bool:
+    """Whether a number tells of something else, as in "Santiago has 7 million people"."""
+    before, after = reply.lower[start : start + value.start], reply.lower[start + value.end : end]
+    if len(before.split()) < 2:
+        return bool(re.match(r"(?! is | was )(?: [^\W\d]+){4}", after))
+    last_word = start + before.rstrip(" $*").rfind(" ") + 1
+    if _echo(reply, last_word, start + value.start):  # "he scored 42 points"
+        return False
+    is_linked = _EQUATES.search(before) or not re.search("[a-z]", after)
+    is_about_it = _echo(reply, start, start + value.start) or re.search(r"\b(?:it|that)\b", before)
+    return not (is_linked and (is_about_it or CONCLUDES.search(before)))
+
+
 def _is_stray(reply: _Reply, start: int, end: int, value: Found) -> bool:
     lower, question = reply.lower[start:end], reply.question
     if not lower.isascii() and (mark := _MARK.search(lower)):
         return not _TICK.match(mark[0]) or value.answer in question.given  # or it only checks
-    if not question.text or question.is_numerical or "=" in reply.lower or not lower.isascii():
+    if not question.text or question.is_numerical or "=" in reply.lower:
+        return False
+    if question.for_thing and value_of(value.answer or "") is not None:
+        return _only_describes(reply, start, end, value)
+    if not lower.isascii():
         return False
     is_inside = len(lower[: value.start].split()) > 1 and re.search("[a-z]", lower[value.end :])
     return bool(is_inside) and not (CONCLUDES.search(lower) or _echo(reply, start, end))
@@ -440,8 +504,7 @@ def _last_value(reply: _Reply) -> Outcome:
 def _before_checking(reply: _Reply) -> Outcome:
     """The value of a path that ends by checking its result, and concludes nothing new."""
     tail = max(0, len(reply.lower) - 400)
-    checks = "check" in reply.lower[tail:] or "verif" in reply.lower[tail:]
-    if not (checks and (check := _CHECKS.search(reply.lower, tail))):
+    if not (_checks(reply.lower[tail:]) and (check := _CHECKS.search(reply.lower, tail))):
         return None
     last = next(last_sentences(reply.lower), (0, 0))
     if CONCLUDES.search(reply.lower[slice(*last)]) and _value(reply, *last):
@@ -454,6 +517,7 @@ _VERDICT = re.compile(
     rf"({either('yes', 'no')})\**(?:[.,!:。，]|\Z)"
 )
 _DESCRIBED = re.compile(r"(?<=[a-z]), (?:which|who|an?|[a-z]+ed)\b")  # "Lima, founded in 1535"
+_GOES_ON_TO_NUMBER = re.compile(r"[^\d,，、]*[,，、]\D*\d")  # "Bueno, quedan 9"
 _GIVES = re.compile(r"(?:\b(?:is|be|returns?|prints?|gives|outputs?):?|==) ")
 _COPULA = re.compile(
     r"(.*) (?:is|was|are|were|has been|would be|will be)(?: by| in| called)? (?!not )(.+)"
@@ -504,7 +568,8 @@ def _in_words(reply: _Reply) -> Outcome:
         span = _completion(reply, *sentences[-1])
     size = 8 if reply.question.wants == "name" and not re.search(r"\d", reply.lower) else 4
     phrase = _DESCRIBED.split(reply.lower[:LONGEST])[0]
-    is_sentence = _COPULA.match(phrase) and not reply.text.istitle()
+    goes_on = reply.question.wants != "name" and _GOES_ON_TO_NUMBER.match(phrase)
+    is_sentence = goes_on or (_COPULA.match(phrase) and not reply.text.istitle())
     if not span and "\n" not in phrase and len(phrase.split()) <= size and not is_sentence:
         span = 0, len(reply.lower)
     return span and _moved(stated(reply.text[slice(*span)], reply.question), span[0])
@@ -563,15 +628,19 @@ _REMARKS = re.compile(
 def _conclusion(reply: _Reply) -> tuple[str | None, Outcome]:
     if passage := answer_field(reply.text, reply.lower):
         return "field", _enclosed(reply, passage) or "unreadable"
+    if start := past_json(reply.lower):
+        text = " " * start + reply.text[start:]
+        reply = _Reply(text, lowered(text), reply.question, reply.options, reply.cut)
     if (prose := without_code(reply.text)) != reply.text and not opens_as_json(reply.lower):
         prose = prose.rstrip()
         reply = _Reply(prose, lowered(prose), reply.question, reply.options, reply.cut, True)
     lower = reply.lower
     has_remark = ("note" in lower or "confidence" in lower) and not (reply.cut or dangles(lower))
     remarks = _REMARKS.search(lower, max(0, len(lower) - LONGEST)) if has_remark else None
-    parts = [reply.part(0, len(lower[: remarks.start()].rstrip())), reply] if remarks else [reply]
-    for part in parts:
-        rule, outcome = _first_flagged(part, flagged(part.text, part.lower))
+    tries = [reply.part(0, len(lower[: remarks.start()].rstrip())), reply] if remarks else [reply]
+    several = "\\" in lower and reply.question.for_several
+    for part in tries:
+        rule, outcome = _first_flagged(part, flagged(part.text, part.lower, several=several))
         if not outcome:
             rule, outcome = _first_rule(part)
         if isinstance(outcome, Found) and outcome.answer:

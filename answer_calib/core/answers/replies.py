@@ -11,7 +11,7 @@ import re
 from itertools import islice
 
 from .forms import LONGEST
-from .passages import flagged, last_sentences
+from .passages import flagged, last_sentences, past_json
 from .vocabulary import either, entries, one_of, sought
 
 # %% ../../../nbs/02_answers/02_replies.ipynb #8a410a59
@@ -73,8 +73,8 @@ _JSON = re.compile(
 
 
 def opens_as_json(lower: str) -> bool:
-    """Whether a reply starts with a JSON object, or a list of them."""
-    return ("{" in lower or "`" in lower) and bool(_JSON.match(lower))
+    """Whether a reply starts with a JSON object, or a list of them, and concludes nothing after."""
+    return ("{" in lower or "`" in lower) and bool(_JSON.match(lower)) and not past_json(lower)
 
 
 def own_part(lower: str, question: str = "") -> int:

@@ -38,12 +38,15 @@ _FEEDS = re.compile(
     rf"%?\)*(?: ?[a-z]+(?:/[a-z]+)?\b(?!\^)){{0,2}}? ?"
     rf"(?:{_OPERATOR} ?[(\\$]*-?\.?\d|=.*\d|[+×÷^]|[-*/] )"
 )
-_FED = re.compile(r"(?:[\w)%] ?(?:[+*/×÷^]|\\times|\\cdot|\\div)|[\d)%] ?[-−x]|\w -) ?[($\\]*\Z")
+_FED = re.compile(
+    r"(?:[\w)%] ?(?:[+*/×÷^]|\\times|\\cdot|\\div)|[\d)%] ?[-−x]|\w -|\d (?:plus|minus))"
+    r" ?[($\\]*\Z"
+)
 _GLUED_AFTER = re.compile(
     r"(?:st|nd|rd|th|['’]s|[a-dfijn-rt-z])\b|[(_√π!]\w| ?(?:\\?(?:sqrt|pi)\b|[√π])|[:.]\d"
 )
 _GLUED_BEFORE = re.compile(
-    r"(?:(?<!\brs)(?<=[a-z_√#])|\d[:.]|sqrt[({]|[\^_}]\{"
+    r"(?:(?<!\brs)(?<=[a-z_√#])|\d[:.]|sqrt\{|[a-z_][(\[]|[\^_}]\{"
     r"|\b(?:step|option|between(?: \S+ and)?|either(?: \S+ or)?) )\Z"
 )
 
@@ -189,7 +192,7 @@ _FORMULA = re.compile(
 )
 _JOINED = re.compile(r",? (?:and|or) |, ")
 _TRAILING = re.compile(r"(?: [a-z]+){0,3}[\s.*]*")
-_OPENING = re.compile(rf"[\s*_\"“`]*(?:(?:so|{either('filler', 'so')}),? )?[*_]*")
+_OPENING = re.compile(rf"[\s*_\"“`]*(?:(?:so|{either('filler', 'so')})(?:,? |[，、]))?[*_]*")
 _DEFINES = re.compile(r"\b(?:where|when|for|if|at)\b[^,$]{0,9}\Z|\bwhere\b[^,$]*\Z")
 
 
@@ -242,6 +245,8 @@ def _is_list(lower: str, question: Asked) -> bool:
 # %% ../../../nbs/02_answers/03_values.ipynb #edbdd6de
 _CURRENCY = re.compile(r"(?:\\?[$€£¥₹]|rs\.? ?)?")
 _GOES_ON = re.compile(rf"(?: [a-z]+){{2,}}, (?:and )?(?:so\b|{either('so')})\D*\d")
+_ALGEBRA = re.compile(r"[\\√π^=]|(?<![a-z'’])(?!x [\d$]|a )[a-z]\b")
+_YIELDS = re.compile(r"(?:\b(?:is|are|so|leaves|leaving|gives|makes|equals)|, or) [$*]*\Z")
 
 
 def _hedges(statement: str, first: Number, second: Number) -> bool:
@@ -249,6 +254,16 @@ def _hedges(statement: str, first: Number, second: Number) -> bool:
         return False
     is_percent = statement[second.end : second.end + 1] == "%"
     return not (is_percent or is_rewritten(first.value, second.value))
+
+
+def _is_worked_out(lower: str, numbers: list[Number]) -> bool:
+    """Whether a statement opens with arithmetic, and then gives its result in words."""
+    if len(numbers) < 3 or not _FEEDS.match(lower, numbers[0].end) or _ALGEBRA.search(lower):
+        return False
+    return any(
+        _YIELDS.search(lower, 0, number.start) and _is_value(lower, number)
+        for number in numbers[2:20]
+    )
 
 
 def _is_subject(lower: str, number: Number, end: int, question: Asked) -> bool:
@@ -296,6 +311,8 @@ def stated(statement: str, question: Asked) -> Found | None:
         return whole if question.for_all else Found(None, start, end)
     if "\\boxed" in lower[:end] and lower.count("{") > lower.count("}"):
         return Found(None, start, end)
+    if leads and _is_worked_out(lower, numbers):
+        return None
     if leads and _is_value(lower, numbers[0]) and _is_subject(lower, numbers[0], end, question):
         return None
     if answer and not PROSE.search(answer.lower()) and (len(numbers) > 1 or not leads):
