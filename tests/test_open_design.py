@@ -203,7 +203,7 @@ def test_a_replay_shows_all_that_was_paid_for_and_nothing_else():
             return [Draw(1), Verify((0,)), Last().decide(ballot)][len(seen) - 1]
 
     path = {"text": "So 1.", "tokens": 7, "logprob": -0.5, "correct": True}
-    verdict = {"verified": 2, "checks": 3, "check_tokens": 40}
+    verdict = {"verified": 2, "checks": 3, "check_tokens": 40, "signals": {"verifier": 4.5}}
     question = Question(id="q", question="Why?", paths=[path | verdict, "So 2."])
     Recording(StandardProtocol().read(question)).replay(Watching(), [0, 1])
     drawn, verified = (ballot.paths[0].model_dump(exclude_none=True) for ballot in seen[1:])

@@ -35,7 +35,7 @@ _COMMANDS = {
     "fit": (flags.fit_flags, "fit the learned calibrator on questions with gold"),
     "reproduce": (flags.reproduce_flags, "regenerate the paper's tables and figures"),
     "run": (_run_flags, "generate and verify paths with a model; rerun it to resume"),
-    "score": (flags.score_flags, "ROSCOE scores for each path"),
+    "score": (flags.score_flags, "ROSCOE scores, log-probabilities or rewards for each path"),
 }
 
 

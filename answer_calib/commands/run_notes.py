@@ -18,11 +18,12 @@ from .. import __version__
 from ..core.answers.kinds import Answers, kind_name
 from ..core.errors import option
 from ..core.records import Question
+from ..core.replay import VERIFIER_SIGNAL
 from ..llm.calls import WITHHELD, Model
 from ..llm.models import Models, Named
 from ..llm.pipeline import Plan
 from ..llm.prompts import PROMPTS, digest
-from ..llm.verification import VERIFIER_SIGNAL, ModelVerifier, verifier_name
+from ..llm.verification import ModelVerifier, verifier_name
 
 # %% ../../nbs/09_commands/06_run_notes.ipynb #d2346022
 def public_name(name: str) -> str:

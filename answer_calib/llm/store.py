@@ -176,6 +176,14 @@ class Memory:
                 self._trusted.add(mark)
         return reply.tidied(request.stop)
 
+    def _say_lacking(self) -> None:
+        if not self._said_lacking:
+            self._said_lacking = True
+            logging.getLogger(__name__).warning(
+                "the model gave no log-probabilities, so its paths are kept without them. To add "
+                f"them afterwards with a local model, use score with {option('metrics', 'logprob')}"
+            )
+
     def _compare(self, then: str | None, now: str | None) -> None:
         if then and now and then != now and then not in self._elsewhere:
             self._elsewhere.add(then)

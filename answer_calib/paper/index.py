@@ -46,7 +46,7 @@ _SECTIONS = {
 }
 
 # %% ../../nbs/08_paper/25_index.ipynb #96d9a444
-_OTHERS = ("roscoe", "recent")
+_OTHERS = ("roscoe", "recent", "signals")
 
 
 def nested(page: str, folder: str) -> str:
