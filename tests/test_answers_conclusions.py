@@ -62,6 +62,7 @@ def test_records_that_differ_do_not_agree_on_one_field(shape):
     [
         (BOOKS, r"There are \boxed{96} books and \boxed{89} remain.", "89"),
         (BOOKS, r"So $\boxed{89}$ books remain and $\boxed{7}$ are lent.", "89"),
+        (BOOKS, "First \\boxed{96}\n\\boxed{89}", "89"),
         ("How long is it?", r"\boxed{3} hours and \boxed{5} minutes", "3 hours 5 minutes"),
         ("How many cats and how many dogs?", r"\boxed{3} cats and \boxed{5} dogs", "3, 5"),
         (ROOTS, r"One root is \boxed{2}. The other is \boxed{3}.", "2, 3"),

@@ -235,6 +235,8 @@ def _among_boxes(reply: _Reply, boxes: Passage) -> Found | None:
     if reply.options or len(values) < 2 or any(value_of(value) is None for value in values):
         return None
     start = reply.text.rfind("\\", 0, boxes.start)
+    if len(parts(tidy(reply.lower[start : boxes.end + 1]))) == 1:  # one under another
+        return Found(values[-1], boxes.start, boxes.end)
     sentence = tidy(re.split(r"\.\s|\n\n", reply.lower[start : start + LONGEST])[0])
     clauses = parts(sentence)[: len(values)]
     if len(clauses) < len(values) or not any(map(PROSE.search, clauses[:-1])):
