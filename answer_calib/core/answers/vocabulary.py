@@ -168,7 +168,7 @@ VOCABULARY = (
         several="多选, 多项选择, 不定项", joins="和, 或, 与", otherwise="或",
         yes="是, 是的", no="否, 不是", negative="负, 負, 零下", parts_of="分之",
         scale="百 2, 千 3, 万 4, 萬 4, 百万 6, 千万 7, 亿 8, 百亿 10, 千亿 11, 万亿 12, "
-        "千克 0, 千米 0, 千瓦 0, 千卡 0, 百分 0"),  # a power of 0 marks a unit, such as the kilogram
+        "千克 0, 千米 0, 千瓦 0, 千卡 0, 百分 0"),  # a power of 0 marks a unit
     Row("Japanese",
         answer="答え, 正解, 回答, 解答", copula="は", question="問題, 質問",
         so="したがって, よって", yes="はい", no="いいえ", scale="億 8, 百億 10, 千億 11",
