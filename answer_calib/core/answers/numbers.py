@@ -165,7 +165,7 @@ def find_numbers(text: str) -> Iterator[Number]:
             yield Number(
                 value if value == "0" else f"-{value}".removeprefix("--"), sign.start(), end
             )
-        elif text[start - 7 if start > 7 else 0 : start].rstrip(" \\$€£¥₹").endswith(_LEAD_ENDINGS):
+        elif text[max(0, start - 7) : start].rstrip(" \\$€£¥₹").endswith(_LEAD_ENDINGS):
             yield _with_words_before(text, Number(value, start, end))
         else:
             yield Number(value, start, end)
@@ -281,8 +281,10 @@ def _with_a_point(found: re.Match[str]) -> str:
 
 
 def _is_in_latex(found: re.Match[str]) -> bool:
-    before = found.string[max(0, found.start() - 100) : found.start()]
-    return bool(_IN_LATEX.search(before) or re.match(r"\}?\$", found.string[found.end() :][:2]))
+    text, (start, end) = found.string, found.span()
+    return text.startswith(("$", "}$"), end) or bool(
+        _IN_LATEX.search(text, max(0, start - 100), start)
+    )
 
 
 def localised(text: str, question: str = "") -> str:
@@ -296,14 +298,14 @@ def localised(text: str, question: str = "") -> str:
     if not (_AMBIGUOUS.search(text) and (language := _language(ending, question))):
         return text
     shown = _decimal_mark(text[-2000:]) if re.search(r"[^\W\d]|=", ending) else "."
-    asked, groups = _decimal_mark(question), language.groups
+    in_question = _decimal_mark(question)
 
     def rewritten(found: re.Match[str]) -> str:
         if not (either_way := _EITHER_WAY.fullmatch(found[0])):
             return _with_a_point(found)
         mark = either_way["mark"].strip("{}")
-        known = shown or ("." if mark == "." and _is_in_latex(found) else asked)
-        is_decimal = mark == known if known else mark not in groups.split(", ")
+        known = shown or ("." if mark == "." and _is_in_latex(found) else in_question)
+        is_decimal = mark == known if known else mark not in language.groups.split(", ")
         return found[0] if is_decimal == (mark == ".") else _with_a_point(found)
 
     return _CONTINENTAL.sub(rewritten, text)
