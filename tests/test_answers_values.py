@@ -111,6 +111,7 @@ def test_dates(text, date):
         ("Find all roots.", "1, 1, 2", "1, 2, 1", "1, 2, 2"),
         ("List the values from smallest to largest.", "1, 2, 3", "1,2,3", "3, 2, 1"),
         ("Find all ordered pairs.", "(1, 2), (3, 4)", "(3, 4), (1, 2)", "(2, 1), (4, 3)"),
+        ("(a) How many cats? (b) How many dogs?", "3, 5", "3,5", "5, 3"),
         (None, "x=1, y=2", "1, 2", "2, 1"),
         (None, "(1, 2)", "y=2, x=1", "y=1, x=2"),
         (None, "204_5", "204_{5}", "204_6"),

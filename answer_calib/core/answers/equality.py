@@ -51,10 +51,9 @@ _OR, _AND = (re.compile(either(column), re.IGNORECASE) for column in ("otherwise
 
 
 def _is_ordered(items: list[str], question: Asked) -> bool:
-    if question.for_all:  # "all ordered pairs" asks for no order among the pairs
-        return question.in_order and not all(item.startswith("(") for item in items)
     are_marks = set(items) in ({"T", "F"}, {"Y", "N"})
-    return question.in_order or are_marks or len(set(map(key, items))) < len(items)
+    repeats = len(set(map(key, items))) < len(items)
+    return question.in_order or (not question.for_all and (are_marks or repeats))
 
 
 def _names(items: list[str]) -> list[str]:
