@@ -528,6 +528,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                                  'answer_calib/core/answers/labels.py'),
                                                   'answer_calib.core.answers.labels._in_prose': ( '02_answers/labels.html#_in_prose',
                                                                                                   'answer_calib/core/answers/labels.py'),
+                                                  'answer_calib.core.answers.labels._reconsidered': ( '02_answers/labels.html#_reconsidered',
+                                                                                                      'answer_calib/core/answers/labels.py'),
                                                   'answer_calib.core.answers.labels._unflagged': ( '02_answers/labels.html#_unflagged',
                                                                                                    'answer_calib/core/answers/labels.py'),
                                                   'answer_calib.core.answers.labels.label_key': ( '02_answers/labels.html#label_key',

@@ -11,7 +11,8 @@ import re
 from collections.abc import Mapping
 from functools import lru_cache
 
-from .choices import DENIES, is_ruled_out
+from .choices import DENIES, REJECTS, is_ruled_out
+from .forms import lowered
 from .structures import json_field, json_values
 from .text import bare, flagged, second_thoughts
 from .vocabulary import either, entries, one_of
@@ -133,12 +134,25 @@ def _in_prose(reply: str, labels: Labels | None) -> tuple[int, str | None]:
     """Where the statement of a reply's label starts, and the label."""
     settling = flagged(reply, _NAMED)
     start, passage = settling or flagged(reply, _TASK) or (0, "")
-    if not passage:
+    if not passage or is_ruled_out(lowered(reply), start):
         return 0, _unflagged(reply, labels)
     label = _alone(passage, labels) or (_asserted(passage, labels) if labels else None)
     if not label and labels and not settling:
         return 0, labels.named(reply.partition("\n")[0])
     return start, label
+
+
+def _reconsidered(label: str | None, rest: str, restated: str, labels: Labels | None) -> str | None:
+    """The label that stands after second thoughts."""
+    corrected = _alone(restated.partition("\n")[0], labels)
+    if labels is None:
+        return None if corrected not in (None, label) or REJECTS.search(rest.lower()) else label
+    if corrected:
+        return corrected if _asserted(rest, labels) == corrected else None
+    others = {labels.own.get(name) for name in labels.mention.findall(label_key(rest))} - {label}
+    closing = re.split(r"[.!?:] |\n", rest.strip())[-1]
+    is_doubted = others or REJECTS.search(rest.lower())
+    return None if is_doubted and _asserted(closing, labels) != label else label
 
 
 def read_label(reply: str, choices: Mapping[str, str] | None = None) -> str | None:
@@ -149,11 +163,5 @@ def read_label(reply: str, choices: Mapping[str, str] | None = None) -> str | No
     if objects := [value for value in json_values(reply) if value and value.startswith("{")]:
         return _in_json(objects[-1], labels)
     start, label = _in_prose(reply, labels)
-    if not (thoughts := second_thoughts(reply, start)):
-        return label
-    rest, restated = thoughts
-    if labels and (corrected := _alone(restated.partition("\n")[0], labels)):
-        return corrected if _asserted(rest, labels) == corrected else None
-    closing = re.split(r"[.!?:] |\n", rest.strip())[-1]
-    last = _asserted(closing, labels) if labels else _alone(closing, None)
-    return label if last == label else None
+    thoughts = second_thoughts(reply, start)
+    return _reconsidered(label, *thoughts, labels) if thoughts else label

@@ -9,7 +9,7 @@ __all__ = ['read_option_set']
 import re
 from collections.abc import Mapping
 
-from .choices import DENIES
+from .choices import REJECTS
 from .structures import json_field
 from .text import bare, flagged, second_thoughts
 from .vocabulary import either
@@ -75,6 +75,7 @@ _CUE = re.compile(
     re.IGNORECASE,
 )
 _LEAD_IN = re.compile(rf"(?<=[a-z]{{2}})[.!] |。|(?:{either('so')}|\bso\b)[,，]? ?", re.IGNORECASE)
+_OF_THE_WRONG = re.compile(rf"{either('rejects')} ?{either('answer', 'option')}\W*\w?\W*\Z", re.I)
 _BULLET = re.compile(r"\s*(?:[-*•]|\d+\.)\s+")
 
 
@@ -95,6 +96,8 @@ def _lines(reply: str, options: Mapping[str, str]) -> list[str]:
     if (start := statement[0]) < 0:  # it was joined from several boxes
         return [statement[1]]
     line_start = reply.rfind("\n", 0, start) + 1
+    if _OF_THE_WRONG.search(reply, max(line_start, start - 30), start):
+        return [""]
     box = reply.find("\\boxed", line_start, start)
     first, *rest = reply[start if box < 0 else box :].partition("</")[0].split("\n")
     if box >= 0:
@@ -111,7 +114,6 @@ def _lines(reply: str, options: Mapping[str, str]) -> list[str]:
 _SENTENCE_END = re.compile(r"[.!;] |[\n。]")
 _AFFIRMS = re.compile(_IS_RIGHT)
 _ADDS = re.compile(rf"{either('adds', 'tick')}|{_IS_RIGHT}|\A\W*(?:and|but)? ?\w\W*\Z")
-_REJECTS = re.compile(rf"{DENIES}|{either('rejects', 'no', 'cross')}")
 
 
 def _mentioned(text: str, options: Mapping[str, str]) -> set[str]:
@@ -135,7 +137,7 @@ def _completed(
         sentence
         for sentence in _SENTENCE_END.split(context[-4000:])
         if _mentioned(sentence, options) - chosen
-        and (_AFFIRMS.search(sentence) or not _REJECTS.search(sentence.lower()))
+        and (_AFFIRMS.search(sentence) or not REJECTS.search(sentence.lower()))
     ]
     if not any(is_one_verdict or _ADDS.search(sentence.lower()) for sentence in others):
         return chosen

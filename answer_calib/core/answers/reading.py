@@ -17,6 +17,7 @@ from answer_calib.core.answers.choices import (
     Options,
     by_text,
     by_value,
+    is_ruled_out,
     lettered,
     named,
     options_of,
@@ -206,6 +207,8 @@ def _second_thoughts(reply: _Reply, found: Found, end: int) -> Outcome:
 
 
 def _after_cue(reply: _Reply, cue: Passage) -> Outcome:
+    if reply.options and is_ruled_out(reply.lower, cue.start):
+        return None
     said, is_last = reply.part(cue.start, cue.end), cue.end >= len(reply.lower)
     if reply.cut and is_last and not said.lower.endswith((".", "*", "$", ")", "。")):
         return None
