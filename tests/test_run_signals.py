@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from fake_server import completion, generated, serving, solver, sums
 
+from answer_calib import calibrate
 from answer_calib.commands.run import run
 from answer_calib.core.answers.kinds import protocol_for
 from answer_calib.core.calibrators import SelfConsistency
@@ -187,8 +188,8 @@ class Solver:
         (True, 1, None, None),
         ([True, False, True], 2, None, None),
         (0.25, None, 0.25, 0.25),
-        (np.float32(-3.5), None, 0, -3.5),
-        (12, None, 1, 12),
+        (np.float32(-3), None, 0.125, -3),
+        (7, None, 0.9375, 7),
         ([0.75, 0.25, 1], None, 0.25, [0.75, 0.25, 1]),
     ],
 )
@@ -202,7 +203,20 @@ def test_a_function_is_a_verifier_on_any_scale(out, caplog, said, verified, scor
     for path in question.paths:
         assert (path.verified, path.score) == (verified, score)
         assert path.signals == (signal and {"verifier": signal})
-    assert ("clipped" in caplog.text) == (score in (0, 1))
+    assert ("squeezed" in caplog.text) == (signal in (-3, 7))
+
+
+@pytest.mark.parametrize("rewards", [(2, 9), (0.9, 2), (50, 100), (-9, -2)])
+def test_a_lazy_run_keeps_the_order_of_raw_rewards(out, rewards):
+    class Split:
+        name = "split"
+
+        def generate(self, request):
+            return f"The answer is {[5, 7][request.sample % 2]}."
+
+    options = {"verifier": lambda _, path: rewards[path.answer == "7"], "paths": 4}
+    (question,) = run(sums(1), model=Split(), out=out, **options).questions
+    assert calibrate(question).answer == calibrate(question, signal="verifier").answer == "7"
 
 
 def test_a_function_is_called_lazily_and_keeps_the_other_signals(go, out):

@@ -128,16 +128,16 @@ def _unfinished(pool: Sequence[Question], facts: Mapping[str, Any]) -> Iterator[
         )
 
 
-def _clipped(pool: Sequence[Question]) -> Iterator[str]:
+def _squeezed(pool: Sequence[Question]) -> Iterator[str]:
     rewards = [v.get("reward") for q in pool for v in getattr(q, "verification", [])]
     if any(not 0 <= x <= 1 for r in rewards if r for x in (r if isinstance(r, list) else [r])):
         yield (
-            "the verifier's numbers go outside [0, 1], so each `score` is clipped to that range. "
+            "the verifier's numbers go outside [0, 1], so scores are squeezed into that range. "
             f"To use them whole, calibrate with {option('signal', VERIFIER_SIGNAL)}"
         )
 
 
 def warn_about(pool: Sequence[Question], facts: Mapping[str, Any]) -> None:
     """Warn of paths that are all alike, replies that reached no answer, and clipped rewards."""
-    for warning in (*_sameness(pool, facts), *_unfinished(pool, facts), *_clipped(pool)):
+    for warning in (*_sameness(pool, facts), *_unfinished(pool, facts), *_squeezed(pool)):
         logging.getLogger(__name__).warning(warning)

@@ -86,7 +86,17 @@ def _judged(path: ReasoningPath, verdict: Mapping[str, Any]) -> ReasoningPath:
     return path.model_copy(update={**verdict, "signals": signals} if signals else verdict)
 
 
+def _on_one_scale(verdicts: _Verdicts) -> _Verdicts:
+    """If any score is outside [0, 1], all are squeezed into it, keeping their order."""
+    scores = {i: verdict["score"] for i, verdict in verdicts.items() if "score" in verdict}
+    if all(0 <= score <= 1 for score in scores.values()):
+        return verdicts
+    squeezed = {i: {**verdicts[i], "score": (1 + x / (1 + abs(x))) / 2} for i, x in scores.items()}
+    return {**verdicts, **squeezed}
+
+
 def _with_verdicts(ballot: Ballot, verdicts: _Verdicts) -> Ballot:
+    verdicts = _on_one_scale(verdicts)
     by_answer = {ballot.answers[i]: verdicts[i] for i in reversed(verdicts) if i in ballot.voters}
     pairs = zip(ballot.paths, ballot.answers, strict=True)
     return replace(ballot, paths=tuple(_judged(p, by_answer.get(a, {})) for p, a in pairs))

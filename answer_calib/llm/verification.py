@@ -186,7 +186,7 @@ class RewardVerdict:
     def counts(self) -> Mapping[str, Any]:
         """The fields that it gives to each path with this answer."""
         least = min(self.reward) if isinstance(self.reward, list) else self.reward
-        return {"score": min(1.0, max(0.0, least)), "signals": {VERIFIER_SIGNAL: self.reward}}
+        return {"score": least, "signals": {VERIFIER_SIGNAL: self.reward}}
 
 
 @dataclass(frozen=True)
