@@ -64,6 +64,7 @@ OPTIONS = {
         "Answer: the one that is not rocky is (C).",
         "The best for people is C.",
         "That leaves C.",
+        "The answer is B. Wait, no: C.",
         "Some say the answer is B, but it's C.",
         "Probably C.",
         "I think C is right.",
@@ -72,12 +73,6 @@ OPTIONS = {
         "答案：不选A，选C。",
     ],
 }
-
-
-@pytest.mark.parametrize(("reply", "expected"), cases(OPTIONS))
-def test_a_rejected_option_gets_no_vote(reply, expected):
-    reading = read_answer(reply, question="Which planet is largest?", choices=PLANETS)
-    assert reading.answer == expected
 
 
 LABELS = {
@@ -110,6 +105,12 @@ LABELS = {
         "这条评论很差。类别：negative",
     ],
 }
+
+
+@pytest.mark.parametrize(("reply", "expected"), cases(OPTIONS))
+def test_a_rejected_option_gets_no_vote(reply, expected):
+    reading = read_answer(reply, question="Which planet is largest?", choices=PLANETS)
+    assert reading.answer == expected
 
 
 @pytest.mark.parametrize(("reply", "expected"), cases(LABELS))

@@ -200,7 +200,9 @@ def _second_thoughts(reply: _Reply, found: Found, end: int) -> Outcome:
     if reply.cut or not (found.answer is None or _RETRACTS.search(reply.lower, end, end + 100)):
         return None
     rest = reply.part(end, len(reply.lower))
-    if not _FAVOURS.search(rest.lower, max(0, len(rest.lower) - 200)) or breaks_off(rest.lower):
+    tail = max(0, len(rest.lower) - 200)
+    ends_on_option = reply.options and _ENDS_ON_LETTER.search(rest.text, tail)
+    if not (ends_on_option or _FAVOURS.search(rest.lower, tail)) or breaks_off(rest.lower):
         return None
     later = _last_option(rest) or _last_value(rest)
     return _moved(later, end) if isinstance(later, Found) and later.answer else None
