@@ -130,3 +130,24 @@ def test_dates(text, date):
 def test_lookalikes(question, gold, right, wrong):
     assert is_right(gold, right, question)
     assert not is_right(gold, wrong, question)
+
+
+@pytest.mark.parametrize(
+    ("question", "gold", "right", "wrong"),
+    [
+        (None, "25\\%", "0.25", "0.25\\%"),
+        (None, "2k", "k + k", "2000"),
+        ("What is 2k+3k?", "5k", "5k", "5000"),
+    ],
+)
+def test_a_letter_or_sign_after_a_number(question, gold, right, wrong):
+    assert is_right(gold, right, question)
+    assert not is_right(gold, wrong, question)
+
+
+def test_a_date_with_no_cue():
+    assert read_answer("会议在3月9日。", question="会议是哪天？").answer == "3月9日"
+    question = "Wann ist es, 3 Tage nach dem 6. März?"
+    assert same_answer(
+        read_answer("Es ist am 9. März 2019.", question=question).answer, "2019-03-09"
+    )

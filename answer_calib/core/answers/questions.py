@@ -128,9 +128,9 @@ class Asked:
     @cached_property
     def letters(self) -> frozenset[str]:
         """The letters that stand alone in it, as variables do."""
-        return frozenset(
-            re.findall(r"(?<![a-z'’\\])(?<!\d )[a-z](?![a-z])(?<!\d[kgmlh])", self.text)
-        )
+        alone = re.findall(r"(?<![a-z'’\\])(?<!\d )[a-z](?![a-z])(?<!\d[kgmlh])", self.text)
+        in_terms = re.findall(r"(?<![$€£\d.])\d+([a-z]) ?[+*^=] ?[\d(]", self.text)  # 2k + 3k
+        return frozenset(alone + in_terms)
 
     def uses(self, phrase: str) -> bool:
         """Whether it has the last two words of a phrase, as it would if "team b" were a name."""

@@ -211,8 +211,10 @@ def _matches(answer: str, said: _Said, gold: _Said, question: Asked) -> bool:
         return False
     values = [_right_side(answer, question) if mine == answer else answer]
     targets = [_right_side(target, question) if theirs == target else target]
-    if gold.is_percent:
+    if gold.is_percent and not said.is_percent:
         targets.append(_hundredth(target))
+    elif said.is_percent and gold.is_percent:
+        values = [said.answer]
     elif said.is_percent:
         values += [said.answer, _hundredth(said.answer)]
     return any(same(a, b, question) for a in values if a for b in targets if b)

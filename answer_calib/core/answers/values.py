@@ -69,7 +69,7 @@ _COMPOUND = re.compile(
     rf"|(?:{_ONE} ?[<≤]=? ?)?\b[a-z] ?[<>≤≥]=? ?{_ONE})(?=[\s.*]*\Z)"
 )
 _MAY_BE_COMPOUND = re.compile(
-    r"[<>≤≥]|\d(?:[/.-]\d\d?[/.-]| ?: ?\d|\d{3}|[\])]| ?[ap]m|,? (?:and|or) )"
+    r"[<>≤≥]|\d(?:[月월]|[/.-]\d\d?[/.-]| ?: ?\d|\d{3}|[\])]| ?[ap]m|,? (?:and|or) )"
 )
 
 
@@ -80,7 +80,11 @@ def _candidates(sentence: str, question: Asked) -> list[Number]:
         return numbers
     if not (question.for_date or _MAY_BE_COMPOUND.search(sentence)):
         return numbers
-    dates = [] if question.is_numerical and not question.for_date else DATE.finditer(sentence)
+    dates = (
+        []
+        if question.wants in ("number", "math") and not question.for_date
+        else DATE.finditer(sentence)
+    )
     whole = [*dates, *_COMPOUND.finditer(sentence)]
     if question.wants == "number":
         whole = [w for w in whole if ":" in w[0] and sentence.endswith(" is ", 0, w.start())]
@@ -339,7 +343,8 @@ def measured(found: Found, lower: str, question: Asked) -> Found:
         return found
     if lettered := _LETTERED.match(lower, start):
         is_kelvin = lettered[2] == "k" and re.search("kelvin|temperature", question.text)
-        is_latex = lower.endswith("{", 0, start) and lettered[1].isdigit() and not question.wants
+        is_bare = lower.endswith("{", 0, start) or lower == lettered[0]  # a box, or gold
+        is_latex = is_bare and lettered[1].isdigit() and not question.wants
         if lettered.end() >= end and (is_latex or lettered[2] in question.letters):
             return Found(lettered[0], *lettered.span())
         if lettered.end() >= end and (is_kelvin or (answer == lettered[0] and question.wants)):
