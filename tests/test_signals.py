@@ -14,6 +14,7 @@ from scorio import aggregate
 from sklearn.metrics import roc_auc_score
 
 from answer_calib import (
+    DEMO_POOL,
     InputError,
     calibrate,
     calibrate_file,
@@ -154,6 +155,46 @@ def test_misuse_is_explained(options, message):
         calibrate(paths, **options)
     with pytest.raises(InputError, match=message):
         next(calibrate_file([{"paths": paths}], **options))
+
+
+@pytest.mark.parametrize("answers", ["1112222", "2222111"])
+def test_the_filtered_vote_keeps_every_path_tied_at_the_cutoff(answers):
+    assert calibrate(paths_of(answers + "3", [1] * 7 + [0]), method="filtered-vote").answer == "2"
+
+
+@pytest.mark.parametrize("value", ["0.9", np.inf, [0.5, "high"], {"a": 1}])
+def test_a_malformed_signal_is_pointed_out(value, caplog):
+    paths = paths_of("122", [value, 0.5, None])
+    assert calibrate(paths, method="best-of-n").answer == "2"
+    assert "the signal 's' is not a finite number" in caplog.text
+    assert "an answer has no path with s" in caplog.text
+    (note,) = read([{"paths": paths}] * 2).notes
+    assert "the signal 's' is not a finite number" in note
+
+
+@pytest.mark.parametrize("method", [*METHODS, "learned"])
+@pytest.mark.parametrize("lowest", [-np.inf, [-0.1, -np.inf]])
+def test_minus_infinity_loses_to_any_number(method, lowest, caplog):
+    method = fit(pool(100)) if method == "learned" else method
+    assert calibrate(paths_of("112", [lowest, lowest, -5]), method=method).answer == "2"
+    assert "the signal 's' is -inf" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("name", "answer"),
+    [("logprobs", "5"), ("token_log_probs", "5"), ("cumulative_logprob", "4"), ("steps", "4")],
+)
+def test_log_probabilities_are_reduced_by_their_mean(name, answer):
+    table = pd.DataFrame({"id": 1, "text": ["4", "5"], name: [[-3, -0.01], [-0.1, -0.2]]})
+    assert next(calibrate_file(table, method="best-of-n", signal=name)).answer == answer
+
+
+def test_a_product_of_negative_steps_is_refused_and_not_offered():
+    paths = paths_of("12", [[-3, -3], [-0.1, -0.1]])
+    with pytest.raises(InputError, match=r"multiplies negative steps.*s:mean"):
+        calibrate(paths, signal="s:product")
+    methods = {*evaluate([{"gold": "2", "paths": paths}]).method}
+    assert "best-of-n(s:mean)" in methods and "best-of-n(s:product)" not in methods
 
 
 def test_the_temperature_is_fitted_when_there_is_gold():
@@ -412,10 +453,40 @@ def test_learned_takes_a_missing_signal_as_average():
         assert calibrate(paths, method=fitted).D[0] > calibrate(paths, method=fitted).D[2]
 
 
-def test_learned_says_what_a_pool_lacks(caplog):
+@pytest.mark.parametrize("method", ["learned", "soft-vote"])
+def test_a_fitted_calibrator_decides_without_its_signals(method, caplog):
+    fitted = fit(pool(60), method=method)
+    assert calibrate(["4", "3", "3"], method=fitted).answer == "3"
+    assert "so the choice is made without it" in caplog.text
+    caplog.clear()
+    bare = [{"paths": ["4", "3", "3"]}, {"paths": ["5", "5"]}]
+    assert [d.answer for d in calibrate_file(bare, method=fitted)] == ["3", "5"]
+    (message,) = caplog.messages
+    assert message.startswith("on 2 of the questions, no path has")
+
+
+def test_a_calibrator_fitted_on_the_demo_decides_plain_paths():
+    paths = ["The answer is 3."] * 2 + ["The answer is 4."]
+    assert calibrate(paths, method=fit(DEMO_POOL)).answer == "3"
+
+
+def test_a_signal_without_weight_is_not_missed(caplog):
+    assert calibrate(["4", "3", "3"], method=fit(pool(200, worth=0))).answer == "3"
+    assert not caplog.messages
+
+
+@pytest.mark.parametrize(("times", "plus"), [(1, 0), (100, 0), (1, 20), (1, -20)])
+def test_learned_warns_of_a_signal_on_another_scale(times, plus, caplog):
+    fitted, unseen = fit(pool(80)), pool(50, seed=1, scale=times)
+    for path in (path for record in unseen for path in record["paths"]):
+        path["signals"]["s"] += plus
+    calibrate(unseen[0], method=fitted)
+    list(calibrate_file(unseen, method=fitted))
+    assert caplog.text.count("s lies far outside the scale") == 2 * ((times, plus) != (1, 0))
+
+
+def test_comparing_says_what_a_pool_lacks(caplog):
     fitted, bare = fit(pool(40)), [{"gold": "1", "paths": ["1", "2"]}]
-    with pytest.raises(InputError, match="the calibrator was fitted on s, which no path has"):
-        next(calibrate_file(bare, method=fitted))
     assert "mine" not in {*evaluate(bare, {"mine": fitted}).method}
     assert "mine is left out: it needs s" in caplog.text
 

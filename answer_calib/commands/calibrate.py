@@ -10,7 +10,7 @@ import logging
 import os
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Set
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from itertools import chain, islice, tee
 from typing import Any
@@ -30,14 +30,14 @@ from answer_calib.core.methods import (
     needs_verdicts,
     recorded_alpha,
 )
-from ..core.records import Question, ReasoningPath, parse_question, plain_value
-from answer_calib.core.signals import (
-    OnSignal,
-    SoftVote,
-    SoftVoteTrainer,
-    signal_names,
-    signal_values,
+from answer_calib.core.records import (
+    Question,
+    ReasoningPath,
+    parse_question,
+    plain_value,
+    signal_faults,
 )
+from ..core.signals import OnSignal, SoftVote, SoftVoteTrainer, signal_names
 from ..io.columns import Columns, is_record, listing
 from ..io.load import load_for
 from ..io.sources import Source
@@ -95,31 +95,27 @@ def _reader(
     return protocol_named(protocol, answers)
 
 # %% ../../nbs/09_commands/03_calibrate.ipynb #1444f3e6
-def _has_signals(method: Method, ballot: Ballot) -> dict[str, bool]:
-    """For each signal that `method` rests on, whether the ballot has it."""
-    if isinstance(method, OnSignal):
-        return {method.signal or "a signal": bool(method.known(ballot))}
-    names = method.extras.signals if isinstance(method, Learned) else ()
-    return {name: bool(signal_values(ballot, name)) for name in names}
-
-
 def _check_signals(method: Method, ballots: Iterable[Ballot]) -> None:
+    if not isinstance(method, OnSignal):
+        return
     lacking = []
     for ballot in (ballot for ballot in ballots if ballot.voters):
-        if not (has := _has_signals(method, ballot)) or any(has.values()):
+        if method.known(ballot):
             return
         lacking.append(ballot)
     if lacking:
-        uses = (
-            "the calibrator was fitted on" if isinstance(method, Learned) else "this method needs"
-        )
         present = ", ".join(signal_names(lacking))
         raise InputError(
-            f"{lacking[0].where}: {uses} {', '.join(has)}, which no path has"
+            f"{lacking[0].where}: this method needs {method.signal or 'a signal'}, "
+            + "which no path has"
             + (f"; the signals here are {present}. " if present else ". ")
             + "A path holds them under 'signals', and a table's column is named as one with "
             + option("columns", {"signals": "NAME"})
         )
+
+
+def _by_name(method: str | Method | None, signal: str | None) -> bool:
+    return isinstance(method, str | None) or signal is not None
 
 # %% ../../nbs/09_commands/03_calibrate.ipynb #2fa99e56
 def _needs_more_checks(method: Method, question: Question, ballot: Ballot) -> bool:
@@ -131,17 +127,54 @@ def _needs_more_checks(method: Method, question: Question, ballot: Ballot) -> bo
     as_planned = ballot.cut_short and recorded_alpha(question) == float(method.alpha)
     return not as_planned and worth_checking(ballot, method.alpha) is not None
 
+# %% ../../nbs/09_commands/03_calibrate.ipynb #4cb202e9
+_LACKING = "no path has {}, so the choice is made without it"
+_UNSCORED = "an answer has no path with {}, so it is ranked without evidence"
+_STRANGE = (
+    "{} lies far outside the scale that the calibrator was fitted on, so confidence is "
+    "unreliable; fit it again on paths like these"
+)
+_STRANGERS = (
+    "no path's 'model' is one that the calibrator was fitted on ({}), so votes decide and "
+    "confidence is unreliable"
+)
 
-def _gaps(method: Method, ballot: Ballot) -> Iterator[str]:
-    if not ballot.voters:
-        return
-    if lacking := [name for name, has in _has_signals(method, ballot).items() if not has]:
-        yield f"no path has {', '.join(lacking)}, so the choice is made without it"
-    if isinstance(method, Learned) and method.knows_no_model(ballot):
-        yield (
-            f"no path's 'model' is one that the calibrator was fitted on "
-            f"({listing(method.extras.models)}), so votes decide and confidence is unreliable"
-        )
+
+def _gaps(method: Method, ballot: Ballot) -> dict[str, list[str]]:
+    """The warnings that a ballot calls for, each with the names that fill it in."""
+    gaps = {}
+    if ballot.voters and isinstance(method, OnSignal):
+        scored = {ballot.answers[i] for i in method.known(ballot)}
+        if len(scored) < len(ballot.votes):
+            name = method.signal or next(iter(ballot.signals), "a signal")
+            gaps[_UNSCORED if scored else _LACKING] = [name]
+    elif ballot.voters and isinstance(method, Learned):
+        gaps[_LACKING] = method.lacking_signals(ballot)
+        gaps[_STRANGE] = method.strange_signals(ballot)
+        gaps[_STRANGERS] = [listing(method.extras.models)] if method.knows_no_model(ballot) else []
+    return {gap: names for gap, names in gaps.items() if names}
+
+
+@dataclass
+class _Gaps:
+    """The gaps of a whole file."""
+
+    method: Method
+    questions: int = 0
+    counts: Counter[str] = field(default_factory=Counter)
+    names: dict[str, set[str]] = field(default_factory=dict)
+
+    def add(self, ballot: Ballot) -> None:
+        self.questions += 1
+        for gap, names in _gaps(self.method, ballot).items():
+            self.counts[gap] += 1
+            self.names.setdefault(gap, set()).update(names)
+
+    def warn(self) -> None:
+        for gap, count in self.counts.items():
+            if gap != _STRANGE or 16 * count > self.questions:
+                names = ", ".join(sorted(self.names[gap]))
+                _log.warning(f"on {count:,} of the questions, {gap.format(names)}")
 
 # %% ../../nbs/09_commands/03_calibrate.ipynb #3934d15d
 def _paths(paths: Any) -> list[Any]:
@@ -202,9 +235,12 @@ def calibrate(
     about = plain_value({"question": question, "choices": choices}, "the question")
     record |= {key: value for key, value in about.items() if value}
     ballot = _reader(calibrator, protocol, answers).read(parse_question(record))
-    _check_signals(calibrator, [ballot])
-    for gap in _gaps(calibrator, ballot):
-        _log.warning(gap)
+    for fault in signal_faults(ballot.paths):
+        _log.warning(fault)
+    if _by_name(method, signal):
+        _check_signals(calibrator, [ballot])
+    for gap, names in _gaps(calibrator, ballot).items():
+        _log.warning(gap.format(", ".join(names)))
     return calibrator.decide(ballot)
 
 # %% ../../nbs/09_commands/03_calibrate.ipynb #8068b89c
@@ -269,30 +305,23 @@ def calibrate_file(
     if isinstance(chosen, SoftVote) and temperature is None and method in (None, "soft-vote"):
         return _soft_voted(questions, reader, chosen)
     if isinstance(chosen, Calibrator):
-        return _decided(questions, reader, chosen)
+        return _decided(questions, reader, chosen, by_name=_by_name(method, signal))
     return _cross_fitted(questions, reader, chosen)
 
 # %% ../../nbs/09_commands/03_calibrate.ipynb #3155885e
-def _warn_of(gaps: Counter[str]) -> None:
-    for gap, count in gaps.items():
-        _log.warning(f"on {count:,} of the questions, {gap}")
-
-
 def _decided(
-    questions: Iterable[Question], reader: AnswerProtocol, calibrator: Calibrator
+    questions: Iterable[Question], reader: AnswerProtocol, calibrator: Calibrator, *, by_name: bool
 ) -> Iterator[Decision]:
     pairs, ahead = tee((question, reader.read(question)) for question in questions)
-    if isinstance(calibrator, OnSignal) or (
-        isinstance(calibrator, Learned) and calibrator.extras.signals
-    ):
+    if by_name:
         _check_signals(calibrator, (ballot for _, ballot in islice(ahead, 1000)))
     del ahead  # or it would hold every question
-    short, gaps = 0, Counter[str]()
+    short, gaps = 0, _Gaps(calibrator)
     for question, ballot in pairs:
         short += _needs_more_checks(calibrator, question, ballot)
-        gaps.update(_gaps(calibrator, ballot))
+        gaps.add(ballot)
         yield calibrator.decide(ballot)
-    _warn_of(gaps)
+    gaps.warn()
     if short:
         _log.warning(
             f"{short} questions lack verdicts that this method would use; "
@@ -314,7 +343,10 @@ def _cross_fitted(
         )
     examples = [grade(question, protocol) for question in questions]
     _check_signals(trainer, (example.ballot for example in examples))
-    _warn_of(Counter(gap for example in examples for gap in _gaps(trainer, example.ballot)))
+    gaps = _Gaps(trainer)
+    for example in examples:
+        gaps.add(example.ballot)
+    gaps.warn()
     if alarm := scores_are_grades(questions, examples):
         _log.warning(alarm)
     yield from out_of_fold(trainer, examples)
@@ -332,4 +364,4 @@ def _soft_voted(
         _log.warning(
             f"the temperature is 1: fitting it takes {FEWEST_TO_FIT} questions, all with gold"
         )
-    yield from _decided(chain(read, questions), reader, vote)
+    yield from _decided(chain(read, questions), reader, vote, by_name=True)

@@ -17,6 +17,7 @@ from .ballot import Ballot, Graded
 from .decision import Decision, choose
 from .errors import InputError
 from .features import FEATURES, Array, Extras
+from .signals import signal_values
 
 # %% ../../nbs/01_method/12_learned.ipynb #34e2c54d
 _NO_EXTRAS = Extras()
@@ -192,6 +193,28 @@ class Learned:
         """Whether it weighs models, and none of them wrote a path of this ballot."""
         models = self.extras.models
         return bool(models) and not any(path.model in models for path in ballot.paths)
+
+    def _signals_with(self, weights: Sequence[float]) -> list[str]:
+        """The signals that enter a feature whose weight is not 0."""
+        used = [name for name, w in zip(self.extras.sources, weights[_FIXED:], strict=True) if w]
+        return [
+            signal
+            for signal in self.extras.signals
+            if any(name == "relative" or f"({signal!r}" in name for name in used)
+        ]
+
+    def lacking_signals(self, ballot: Ballot) -> list[str]:
+        """The signals that it chooses by, and that no path of this ballot has."""
+        return [s for s in self._signals_with(self.weights.rank) if not signal_values(ballot, s)]
+
+    def strange_signals(self, ballot: Ballot) -> list[str]:
+        """The signals with a weight that lie over four deviations from their fitted mean."""
+        w, strange = self.weights, []
+        for signal in dict.fromkeys(self._signals_with(w.rank) + self._signals_with(w.trust)):
+            at = _FIXED + [*self.extras.sources].index(f"mean({signal!r})")
+            if np.abs(self.extras.rows(ballot)[:, at] - w.mean[at]).mean() > 4 * w.scale[at]:
+                strange.append(signal)
+        return strange
 
     def chances(self, rows: Array) -> Array:
         """D for each of a question's feature rows. The highest is the choice and its confidence."""

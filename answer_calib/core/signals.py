@@ -7,6 +7,7 @@ __all__ = ['REDUCTIONS', 'split_signal', 'signal_values', 'signal_names', 'OnSig
            'FilteredVote']
 
 # %% ../../nbs/01_method/10_signals.ipynb #5fafbb96
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -17,7 +18,7 @@ from typing import ClassVar
 from .ballot import Ballot, Graded
 from .decision import Decision, choose
 from .errors import InputError, option
-from .records import Signal, as_signal
+from .records import Signal, as_signal, is_lowest
 
 # %% ../../nbs/01_method/10_signals.ipynb #a0b39a6b
 REDUCTIONS: dict[str, Callable[[list[float]], float]] = {
@@ -28,43 +29,77 @@ REDUCTIONS: dict[str, Callable[[list[float]], float]] = {
 }
 
 
+_LOG_PROBABILITY = re.compile(r"(?!.*cumul).*log[\W_]*(prob|lik|ps?\b)", re.IGNORECASE)
+_LOWEST = -1e100
+
+
+def _usual_reduction(name: str) -> str:
+    return "mean" if _LOG_PROBABILITY.match(name) else "last"
+
+
 def split_signal(signal: str) -> tuple[str, str]:
     """A signal's name and its reduction, such as "steps" and "min" for "steps:min"."""
-    name, _, reduction = signal.rpartition(":")
-    return (name, reduction) if name and reduction in REDUCTIONS else (signal, "last")
+    name, _, how = signal.rpartition(":")
+    return (name, how) if name and how in REDUCTIONS else (signal, _usual_reduction(signal))
 
 
 def _bounded(value: float) -> float:
     """Within a range whose squares can be summed. NaN comes from an overflow times 0."""
-    return 0.0 if isnan(value) else max(-1e100, min(value, 1e100))
+    return 0.0 if isnan(value) else max(_LOWEST, min(value, -_LOWEST))
 
 
 def _reduced(value: Signal, reduction: str) -> float:
     steps = value if isinstance(value, list) else [value]
     return _bounded(REDUCTIONS[reduction]([_bounded(step) for step in steps]))
 
+# %% ../../nbs/01_method/10_signals.ipynb #4d56a9a0
+def _written(ballot: Ballot, signal: str) -> tuple[dict[int, Signal], list[int], str]:
+    """The finite values by path, the paths at minus infinity, and the reduction."""
+    is_name = signal in ballot.signals
+    name, reduction = (signal, _usual_reduction(signal)) if is_name else split_signal(signal)
+    if found := ballot.signals.get(name):
+        extras = {i: ballot.paths[i].model_extra or {} for i in ballot.voters if i not in found}
+        held = {i: extra.get("signals") for i, extra in extras.items()}
+        rest = {i: each.get(name) for i, each in held.items() if isinstance(each, Mapping)}
+    else:
+        rest = {i: dict(ballot.paths[i]).get(name) for i in ballot.voters}
+        found = {i: value for i in rest if (value := as_signal(rest[i])) is not None}
+    return found, [i for i in rest if found and is_lowest(rest[i])], reduction
+
 
 def signal_values(ballot: Ballot, signal: str) -> dict[int, float]:
     """The signal of each path that votes and has it, by the path's index."""
-    name, reduction = (signal, "last") if signal in ballot.signals else split_signal(signal)
-    found = ballot.signals.get(name) or {
-        i: value
-        for i in ballot.voters
-        if (value := as_signal(dict(ballot.paths[i]).get(name))) is not None
-    }
-    return {i: _reduced(value, reduction) for i, value in found.items()}
+    found, lowest, reduction = _written(ballot, signal)
+    values = {i: _reduced(value, reduction) for i, value in found.items()}
+    if lowest:
+        low, high = min(values.values()), max(values.values())
+        values |= dict.fromkeys(lowest, low - (high - low or abs(low) or 1))
+    return values
+
+
+def _has_negative_steps(values: Iterable[Signal]) -> bool:
+    return any(isinstance(v, list) and len(v) > 1 and min(v) < 0 for v in values)
 
 
 def signal_names(ballots: Iterable[Ballot]) -> list[str]:
     """Every signal that the ballots have. A list of steps is named once for each reduction."""
     stepped: defaultdict[str, bool] = defaultdict(bool)
+    unsound = set()
     for ballot in ballots:
         for name, values in ballot.signals.items():
             stepped[name] |= any(isinstance(v, list) and len(v) > 1 for v in values.values())
+            if _has_negative_steps(values.values()):
+                unsound.add(f"{name}:product")
     endings = {True: [f":{reduction}" for reduction in REDUCTIONS], False: [""]}
-    return [*dict.fromkeys(name + end for name, many in stepped.items() for end in endings[many])]
+    names = (name + end for name, many in stepped.items() for end in endings[many])
+    return [name for name in dict.fromkeys(names) if name not in unsound]
 
 # %% ../../nbs/01_method/10_signals.ipynb #16856b37
+def _finite(values: Mapping[int, float]) -> list[float]:
+    """The values above minus infinity, or all if there are none."""
+    return [value for value in values.values() if value > _LOWEST] or [*values.values()]
+
+
 @dataclass(frozen=True)
 class OnSignal:
     """What the methods on one signal share."""
@@ -79,12 +114,21 @@ class OnSignal:
                 f"{ballot.where}: say which signal to use with {option('signal', 'NAME')}; "
                 f"the paths have {', '.join(signal_names([ballot]))}"
             )
-        return signal_values(ballot, self.signal or next(iter(ballot.signals), "score"))
+        signal = self.signal or next(iter(ballot.signals), "score")
+        found, lowest, reduction = _written(ballot, signal)
+        if reduction == "product" and _has_negative_steps(found.values()):
+            raise InputError(
+                f"{ballot.where}: {signal} multiplies negative steps, which does not rank paths; "
+                f"use {option('signal', split_signal(signal)[0] + ':mean')}"
+            )
+        values = {i: _reduced(value, reduction) for i, value in found.items()}
+        return values | dict.fromkeys(lowest, _LOWEST)
 
     def filled(self, ballot: Ballot) -> dict[int, float]:
         """A value for every path that votes."""
         known = self.known(ballot)
-        average = min(fmean(known.values()), max(known.values())) if known else 0.0
+        finite = _finite(known)
+        average = min(fmean(finite), max(finite)) if finite else 0.0
         return {i: known.get(i, average) for i in ballot.voters}
 
 # %% ../../nbs/01_method/10_signals.ipynb #348c9743
@@ -134,7 +178,7 @@ class SoftVoteTrainer(OnSignal):
     def fit(self, examples: Sequence[Graded]) -> SoftVote:
         contested = [e for e in examples if len({e.correct[i] for i in e.ballot.voters}) > 1]
         cases = [(example, self.filled(example.ballot)) for example in contested]
-        ranges = [max(values.values()) - min(values.values()) for _, values in cases]
+        ranges = [max(values.values()) - min(_finite(values)) for _, values in cases]
         usual = median([each for each in ranges if each > 1e-300] or [1])
 
         def right(temperature: float) -> int:
@@ -154,7 +198,7 @@ class FilteredVote(OnSignal):
 
     def decide(self, ballot: Ballot) -> Decision:
         values = self.filled(ballot)
-        count = ceil(self.keep * len(values) - 1e-9) if len({*values.values()}) > 1 else len(values)
-        kept = sorted(values, key=lambda i: -values[i])[: max(count, 1)]
+        best = sorted(_finite(values), reverse=True)[: max(ceil(self.keep * len(values) - 1e-9), 1)]
+        kept = [i for i in values if values[i] >= best[-1]]
         positive = all(values[i] > 0 for i in kept)
         return _weighed(ballot, {i: values[i] if positive else 1 for i in kept}, values)

@@ -14,7 +14,7 @@ from itertools import chain, islice
 from typing import Any
 
 from ..core.errors import InputError, option
-from ..core.records import Question, as_signal
+from ..core.records import Question, as_signal, signal_faults
 from ..core.signals import split_signal
 from .batch import batch_questions, is_batch_row, only_requests
 from answer_calib.io.columns import (
@@ -331,6 +331,8 @@ def _watched(questions: Iterable[Question], findings: Findings) -> Iterator[Ques
     models: dict[str, None] = {}
     together, seen = "", set[int]()
     for question in questions:
+        for fault in signal_faults(question.paths):
+            findings.note(question.where, fault)
         if "model" in findings.roles and findings.layout != _FORMATS["pool"]:
             own = dict.fromkeys(path.model for path in question.paths if path.model)
             models |= own
