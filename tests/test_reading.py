@@ -582,6 +582,6 @@ def test_lists_of_an_answer_and_its_tokens(shared, columns):
 
 def test_program_outputs_that_are_lists_stay_one_answer(shared):
     pool = read(shared / "pools" / "code_outputs_four_models.jsonl.gz")
-    assert not pool.notes
+    assert all("is graded as an answer" in note for note in pool.notes)  # such as "[]" and "None"
     rows = [{"gold": q.gold, "responses": [path.text for path in q.paths]} for q in pool.questions]
     assert [question.gold for question in load(rows)] == [q.gold for q in pool.questions]

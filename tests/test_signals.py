@@ -487,8 +487,8 @@ def test_learned_warns_of_a_signal_on_another_scale(times, plus, caplog):
 
 def test_comparing_says_what_a_pool_lacks(caplog):
     fitted, bare = fit(pool(40)), [{"gold": "1", "paths": ["1", "2"]}]
-    assert "mine" not in {*evaluate(bare, {"mine": fitted}).method}
-    assert "mine is left out: it needs s" in caplog.text
+    assert "mine" in {*evaluate(bare, {"mine": fitted}).method}
+    assert "mine was fitted with s, and decides here without" in caplog.text
 
 
 def test_learned_follows_the_better_model_and_votes_among_strangers(caplog):

@@ -48,7 +48,7 @@ from answer_calib.core.methods import (
 )
 from ..core.policies import POLICIES, Policy, policy_named
 from ..core.records import Question
-from ..core.signals import OnSignal, SoftVote, SoftVoteTrainer, signal_values
+from ..core.signals import OnSignal, SoftVote, SoftVoteTrainer
 
 # %% ../../nbs/06_analysis/12_measuring.ipynb #a9b3a583
 @dataclass(frozen=True)
@@ -124,9 +124,6 @@ def _lacking(pool: Pool, method: Method) -> str | None:
         method.known(b) if isinstance(method, OnSignal) else b.signals for b in pool.ballots
     ):
         return getattr(method, "signal", None) or "a signal"
-    signals = method.extras.signals if isinstance(method, Learned) else ()
-    if signals and not any(signal_values(ballot, s) for ballot in pool.ballots for s in signals):
-        return ", ".join(signals)
     return "gold" if isinstance(method, Trainable) and not pool.graded else None
 
 # %% ../../nbs/06_analysis/12_measuring.ipynb #9ef470a8
@@ -148,8 +145,11 @@ def score_methods(pool: Pool, own: Mapping[str, str | Method]) -> Scores:
     for name, method in zip(own, map(method_named, own.values()), strict=True):
         if lacking := _lacking(pool, method):
             left_out.append(f"{name} is left out: it needs {lacking}, which this pool lacks.")
-        else:
-            methods[name] = method
+            continue
+        methods[name] = method
+        if isinstance(method, Learned) and all(map(method.lacking_signals, pool.ballots)):
+            absent = ", ".join(method.lacking_signals(pool.examples[0].ballot))
+            notes.append(f"{name} was fitted with {absent}, and decides here without.")
     table = outcomes(pool.examples, methods)
     if pool.graded:
         rows = [table, *(_single_rows(pool, kind) for kind in singles)]

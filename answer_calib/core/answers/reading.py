@@ -316,7 +316,8 @@ def _is_work(reply: _Reply) -> Outcome:
         return "not a short answer"
     if reply.options or question.is_numerical or question.wants == "verdict":
         return None
-    is_phrase = len(lower.split()) < 5 and not (re.search(r"\d", lower) and PROSE.search(lower))
+    has_number_in_prose = re.search(r"\d", lower) and PROSE.search(lower)
+    is_phrase = len(lower.split()) < (3 if has_number_in_prose else 5)
     is_work = question.wants == "work" and not is_phrase and not CALCULATES.search(lower)
     is_code = reply.had_code and not question.for_literal
     return "not a short answer" if is_work or is_code or is_listing(lower) else None
@@ -455,6 +456,8 @@ _CHECKS = re.compile(r"[.\n:][ *#]*(?:(?:to|let's|let me|we can) )?(?:double.)?(
 
 _EQUATES = re.compile(rf"(?:['’]s|\b(?:is|was|are|were|be|in|at|on))(?: {either('filler')})?\W+\Z")
 
+_RESULTS = re.compile(r"\b(?:gives?|makes?|gets?|leaves?|equals?|yields?)(?: us)?\W+\Z")
+
 
 def _only_describes(reply: _Reply, start: int, end: int, value: Found) -> bool:
     """Whether a number tells of something else, as in "Santiago has 7 million people"."""
@@ -463,6 +466,8 @@ def _only_describes(reply: _Reply, start: int, end: int, value: Found) -> bool:
         return bool(re.match(r"(?! is | was )(?: [^\W\d]+){4}", after))
     last_word = start + before.rstrip(" $*").rfind(" ") + 1
     if _echo(reply, last_word, start + value.start):  # "he scored 42 points"
+        return False
+    if _RESULTS.search(before) and not re.search("[a-z]", after):  # "adding gives 4"
         return False
     is_linked = _EQUATES.search(before) or not re.search("[a-z]", after)
     is_about_it = _echo(reply, start, start + value.start) or re.search(r"\b(?:it|that)\b", before)
