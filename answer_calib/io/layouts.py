@@ -228,7 +228,7 @@ def doubt_gold(question: Question, note: Note) -> None:
     """Point out a gold that is graded as one answer, but may mean none or several."""
     if not isinstance(gold := question.gold, str):
         return
-    if _NO_GOLD.fullmatch(gold) and not any(gold in (p.answer or p.text) for p in question.paths):
+    if _NO_GOLD.fullmatch(gold):
         note(
             question.where,
             f"the gold is the text {gold[:40]!r}, which is graded as an answer; if the "
