@@ -63,7 +63,6 @@ lowest:
 	$(UV_INSTALL) --resolution lowest-direct -e ".[local]"
 	$(UV_INSTALL) --resolution lowest-direct -e ".[all]"
 	$(UV_INSTALL) build hypothesis pytest "transformers[serving]"
-	$(UV_INSTALL) --no-deps scorio
 	OMP_NUM_THREADS=1 .venv-lowest/bin/pytest $(TESTS)
 
 .venv/installed: settings.ini constraints.txt

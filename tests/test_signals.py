@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.stats import norm
-from scorio import aggregate
 from sklearn.metrics import roc_auc_score
 
 from answer_calib import (
@@ -76,7 +75,13 @@ def signals_in(questions):
 # The methods
 
 
-def test_the_methods_agree_with_scorio():
+@pytest.fixture
+def aggregate():
+    """scorio needs a newer SciPy than the lowest that this package takes."""
+    return pytest.importorskip("scorio.aggregate", exc_type=ImportError)
+
+
+def test_the_methods_agree_with_scorio(aggregate):
     rng = random.Random(0)
     for _ in range(300):
         answers = ["a", *rng.choices(["a", "b", "c", None], k=rng.randint(0, 11))]
@@ -106,7 +111,7 @@ def test_the_methods_agree_with_scorio():
     ("ours", "theirs"),
     [("last", "last"), ("min", "min"), ("mean", "mean"), ("product", "prod")],
 )
-def test_reductions_agree_with_scorio(ours, theirs):
+def test_reductions_agree_with_scorio(aggregate, ours, theirs):
     steps = [0.9, 0.2, 0.5]
     expected = aggregate.prm_aggregate(steps, method=theirs)
     assert signal_values(ballot_of("a", [steps]), f"s:{ours}") == {0: pytest.approx(expected)}
