@@ -9,7 +9,6 @@ The bare loop sends the very requests that `ask_async` sent, each question's in 
 
 import argparse
 import asyncio
-import gc
 import json
 import multiprocessing
 import re
@@ -18,8 +17,8 @@ import sys
 import time
 from collections import defaultdict
 from concurrent.futures import ProcessPoolExecutor
-from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import psutil
 from results import save
@@ -31,6 +30,16 @@ from fake_server import completion, serving, sums
 
 FORMS = [r"\frac{{{0}\sqrt{{2}}}}{{2}}", r"\frac{{{0}}}{{\sqrt{{2}}}}", r"\sqrt{{2}} \cdot {0} / 2"]
 WORKING = r"Since $x^2 + y^2 = r^2$, we have $\sin\theta = \frac{y}{r}$, and so on. " * 20
+
+
+class Watched(NamedTuple):
+    seconds: float
+    cpu: float
+    stalls: list[float]
+
+    @property
+    def longest(self):
+        return max(self.stalls, default=5)
 
 
 def respond(body):
@@ -54,15 +63,16 @@ def texts(count):
 
 
 async def watched(work):
-    """The seconds that `work` takes, the longest stall meanwhile, and the CPU seconds."""
+    """The seconds that `work` takes, the CPU seconds, and each stall of over 5 ms, in ms."""
     cpu = time.process_time()
-    task, longest, start = asyncio.ensure_future(work), 0.0, time.perf_counter()
+    task, waits, start = asyncio.ensure_future(work), [], time.perf_counter()
     while not task.done():
         before = time.perf_counter()
         await asyncio.sleep(0.001)
-        longest = max(longest, time.perf_counter() - before)
+        if (wait := 1000 * (time.perf_counter() - before)) > 5:
+            waits.append(wait)
     task.result()
-    return time.perf_counter() - start, longest, time.process_time() - cpu
+    return Watched(time.perf_counter() - start, time.process_time() - cpu, waits)
 
 
 async def at_once(questions, model="m", **where):
@@ -98,38 +108,43 @@ async def speed(url, count, repeats):
     async def bare():
         await asyncio.gather(*map(one, sent))
 
-    ours = partial(at_once, texts(count), base_url=url)
-    runs = [(await watched(bare()), await watched(ours())) for _ in range(repeats + 1)]
+    runs = [
+        [
+            await watched(bare()),
+            await watched(at_once(texts(count), base_url=url)),
+            await watched(at_once(texts(count), client=client)),
+        ]
+        for _ in range(repeats + 1)
+    ]
     await client.close()
     return sum(map(len, sent)), runs[1:]  # the first of each opens its connections
 
 
-async def stalls(url, count, model):
-    """The longest stall of a process's first questions, of the next, and of more after a freeze."""
-    questions, longest, collections = texts(3 * count), [], []
-    gc.callbacks.append(lambda phase, _: collections.append(time.perf_counter()))
-    for batch in range(3):
-        if batch == 2:
-            gc.freeze()
-        asked = questions[batch * count : (batch + 1) * count]
-        longest.append((await watched(at_once(asked, model, base_url=url)))[1])
-    longest.append(max(end - start for start, end in zip(*[iter(collections)] * 2, strict=False)))
-    return longest, sorted({"pandas", "torch"} & set(sys.modules))
+async def stalls(url, count, model, own_client):
+    """The longest stalls of a new process: in three batches, in a lull, and in one more batch."""
+    where = {"base_url": url}
+    if own_client:
+        import openai
+
+        where = {"client": openai.AsyncOpenAI(base_url=url, api_key="none")}
+    questions = texts(4 * count)
+    batches = [at_once(questions[i::4], model, **where) for i in range(4)]
+    steps = [*batches[:3], asyncio.sleep(3), batches[3]]
+    first, second, third, lull, last = [(await watched(step)).longest for step in steps]
+    return [first, max(second, third), lull, last], sorted({"pandas", "torch"} & set(sys.modules))
 
 
-async def memory(url, count):
-    """The resident megabytes after each tenth of `count` different questions, 50 at a time."""
-    sizes, questions = [], iter(texts(count))
+async def soak(url, count, total):
+    """The megabytes after each tenth of `total` questions, `count` at a time, and the stalls."""
+    sizes, questions = [], enumerate(texts(total), 1)
 
-    async def worker(share):
-        for _, question in zip(range(share), questions, strict=False):
+    async def worker():
+        for number, question in questions:
             await answer_calib.ask_async(question, model="m", base_url=url)
+            if number % (total // 10) == 0:
+                sizes.append(psutil.Process().memory_info().rss / 1e6)
 
-    for _ in range(10):
-        await asyncio.gather(*(worker(count // 500) for _ in range(50)))
-        gc.collect()
-        sizes.append(psutil.Process().memory_info().rss / 1e6)
-    return sizes
+    return sizes, await watched(asyncio.gather(*(worker() for _ in range(count))))
 
 
 def in_loop(measure, *args):
@@ -148,55 +163,59 @@ def measured(measure, latency, *args):
         pipe.send("stop")
 
 
+def table(head, *rows):
+    return "\n".join(f"| {' | '.join(row)} |" for row in [head, ["---"] * len(head), *rows])
+
+
 def speed_section(args):
     requests, runs = measured(speed, args.latency, args.questions, args.repeats)
-    rows = [
-        f"| {name} | {statistics.median(s for s, _, _ in each):.2f} | "
-        f"{statistics.median(cpu for _, _, cpu in each):.2f} | "
-        f"{1000 * max(stall for _, stall, _ in each):.0f} |"
-        for name, each in zip(
-            ("Bare `AsyncOpenAI`", "`ask_async`"), zip(*runs, strict=True), strict=True
+    rows = []
+    for i, name in enumerate(["Bare `AsyncOpenAI`", "`ask_async`", "`ask_async`, with `client=`"]):
+        ratios = sorted(run[i].seconds / run[0].seconds for run in runs)
+        rows.append(
+            [
+                name,
+                f"{statistics.median(run[i].seconds for run in runs):.2f}",
+                f"**{statistics.median(ratios):.2f}** ({ratios[0]:.2f} to {ratios[-1]:.2f})",
+                f"{statistics.median(run[i].cpu for run in runs):.2f}",
+                f"{max(run[i].longest for run in runs):.0f}",
+            ]
         )
-    ]
-    ratios = sorted(ours[0] / bare[0] for bare, ours in runs)
-    return "\n".join(
-        [
-            "## Time\n",
-            f"{args.questions} questions at once make {requests} requests, each answered after "
-            f"{args.latency} s. `ask_async` takes **{statistics.median(ratios):.2f}** times as "
-            f"long as the bare loop (from {ratios[0]:.2f} to {ratios[-1]:.2f}, in {args.repeats} "
-            "pairs of runs). The target is 1.2.\n",
-            "| Caller | Median seconds | CPU seconds | Longest stall, ms |\n|---|---|---|---|",
-            *rows,
-        ]
-    )
+    return (
+        f"## Time\n\n{args.questions} questions at once make {requests} requests, each answered "
+        f"after {args.latency} s. These are the medians of {args.repeats} runs of each, in turn. "
+        "The target is at most 1.2 times the bare loop's time.\n\n"
+    ) + table(["Caller", "Seconds", "Ratio (range)", "CPU seconds", "Longest stall, ms"], *rows)
 
 
 def stall_section(args):
+    cases = {
+        "Numbers": ("m", False),
+        "LaTeX": ("latex", False),
+        "Numbers, with `client=`": ("m", True),
+    }
     rows, loaded = [], set()
-    for name, model in {"Numbers": "m", "LaTeX": "latex"}.items():
-        longest, heavy = measured(stalls, args.latency, args.questions, model)
-        rows.append(f"| {name} | {' | '.join(f'{1000 * seconds:.0f}' for seconds in longest)} |")
+    for name, case in cases.items():
+        longest, heavy = measured(stalls, args.latency, args.questions, *case)
+        rows.append([name, *(f"{stall:.0f}" for stall in longest)])
         loaded.update(heavy)
-    return "\n".join(
-        [
-            "## Stalls\n",
-            "The longest stall of the caller's loop, in ms. The target is under 50. Of pandas and "
-            f"torch, the process loaded {' and '.join(sorted(loaded)) or 'neither'}.\n",
-            "| Answers | A new process, with its imports | Later questions | After `gc.freeze()` "
-            "| Python's longest garbage collection |",
-            "|---|---|---|---|---|",
-            *rows,
-        ]
-    )
+    head = ["Answers", "First batch, with imports", "Two more", "A lull of 3 s", "One more"]
+    return (
+        f"## Stalls\n\nThe longest stall in ms, as a new process asks batches of {args.questions}. "
+        "The target is under 50. The lull holds the garbage collection that "
+        "[was put off](../../nbs/04_models/17_stalls.ipynb), which takes longer with the SDK "
+        f"loaded. Of pandas and torch, the process loaded {' and '.join(loaded) or 'neither'}.\n\n"
+    ) + table(head, *rows)
 
 
-def memory_section(args):
-    sizes = measured(memory, 0, args.soak)
+def soak_section(args):
+    sizes, run = measured(soak, args.latency, args.questions, args.soak)
     counts = [f"{args.soak * tenth // 10:,}" for tenth in range(1, 11)]
-    table = [["Questions", *counts], ["---"] * 11, ["MB", *(f"{size:.0f}" for size in sizes)]]
-    rows = [f"| {' | '.join(row)} |" for row in table]
-    return "\n".join(["## Memory\n\nResident memory, with no two questions alike.\n", *rows])
+    return (
+        f"## With no lull\n\n{args.soak:,} different questions, {args.questions} at a time, take "
+        f"{run.seconds:.0f} s. Stalls of 50 ms or more: {sum(s >= 50 for s in run.stalls)}. "
+        f"The longest is {run.longest:.0f} ms. Resident memory:\n\n"
+    ) + table(["Questions", *counts], ["MB", *(f"{size:.0f}" for size in sizes)])
 
 
 def main():
@@ -204,9 +223,9 @@ def main():
     parser.add_argument("--questions", type=int, default=200)
     parser.add_argument("--latency", type=float, default=0.5)
     parser.add_argument("--repeats", type=int, default=5)
-    parser.add_argument("--soak", type=int, default=10_000, help="a multiple of 500")
+    parser.add_argument("--soak", type=int, default=10_000, help="a multiple of 10")
     args = parser.parse_args()
-    sections = [section(args) for section in (speed_section, stall_section, memory_section)]
+    sections = [section(args) for section in (speed_section, stall_section, soak_section)]
     save("ask", "Asking live: time, stalls and memory", __doc__.split("\n\n")[-1], *sections)
 
 

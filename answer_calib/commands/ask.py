@@ -89,8 +89,12 @@ def _awaited_form_of(
 @_awaited_form_of(ask)
 async def ask_async(*args: Any, **keywords: Any) -> "PolicyDecision":
     """`ask`, for an event loop. An async `sample` or `verifier` runs on that loop."""
-    bound = signature(ask_async).bind(*args, **keywords)
-    bound.apply_defaults()
     caller = Caller(asyncio.get_running_loop())
-    ready = await run_in(shared_thread("preparing"), partial(_prepared, bound.arguments, caller))
-    return await caller.launch(ready.answer).result()
+
+    async def answer() -> "PolicyDecision":
+        bound = signature(ask_async).bind(*args, **keywords)
+        bound.apply_defaults()
+        prepare = partial(_prepared, bound.arguments, caller)
+        return await (await run_in(shared_thread("preparing"), prepare)).answer()
+
+    return await caller.launch(answer).result()

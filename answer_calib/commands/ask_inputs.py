@@ -47,7 +47,8 @@ from answer_calib.core.policies import (
 from ..core.records import Question, ReasoningPath, parse_question, plain_value
 from ..llm.answering import LiveQuestion
 from ..llm.calls import NO_LIMIT, Model
-from ..llm.live import Live, Sampler, client_for, own_model, resident, served
+from ..llm.connections import client_for
+from ..llm.live import Live, Sampler, own_model, resident, served
 from ..llm.models import Models, Named, is_served, verifier_for
 from ..llm.pipeline import Plan
 from answer_calib.llm.prompts import (
@@ -68,6 +69,7 @@ _OURS = {
     "logprobs": bool,
     "stop": list,
 }
+_COMMON = {"response_format", "reasoning_effort", "max_completion_tokens", "top_p"}  # need no SDK
 
 
 def _check_names(names: set[str]) -> None:
@@ -88,7 +90,7 @@ def request_settings(keywords: Mapping[str, Any]) -> dict[str, Any]:
     given = dict(keywords)
     if not isinstance(extra := given.pop("extra_body", None) or {}, Mapping):
         raise InputError(f"{option('extra_body')} is a dict, not {extra!r:.40}")
-    if others := given.keys() - _OURS.keys():
+    if others := given.keys() - _OURS.keys() - _COMMON:
         _check_names(others)
     given = {name: plain_value(v, option(name)) for name, v in {**extra, **given}.items()}
     if isinstance(given.get("stop"), str):
