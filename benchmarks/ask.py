@@ -134,6 +134,25 @@ async def stalls(url, count, model, own_client):
     return [first, max(second, third), lull, last], sorted({"pandas", "torch"} & set(sys.modules))
 
 
+async def beside_work(url, count, rounds):
+    """The seconds for a batch, as the loop computes without a pause for each of `rounds` ms."""
+
+    async def compute(ms):
+        while ms:
+            end = time.perf_counter() + ms / 1000
+            while time.perf_counter() < end:
+                pass
+            await asyncio.sleep(0)
+
+    await at_once(texts(count), base_url=url)
+    seconds = []
+    for ms in rounds:
+        other = asyncio.create_task(compute(ms))
+        seconds.append((await watched(at_once(texts(count), base_url=url))).seconds)
+        other.cancel()
+    return seconds
+
+
 async def soak(url, count, total):
     """The megabytes after each tenth of `total` questions, `count` at a time, and the stalls."""
     sizes, questions = [], enumerate(texts(total), 1)
@@ -208,6 +227,18 @@ def stall_section(args):
     ) + table(head, *rows)
 
 
+def busy_section(args):
+    rounds = [0, 1, 10, 30]
+    idle, *busy = measured(beside_work, args.latency, args.questions, rounds)
+    return (
+        "## A loop that is never idle\n\nAnother task computes all the time, and yields only every "
+        f"few ms. This is the time for {args.questions} questions, over that on an idle loop.\n\n"
+    ) + table(
+        ["It yields every", *(f"{ms} ms" for ms in rounds[1:])],
+        ["Ratio", *(f"{seconds / idle:.1f}" for seconds in busy)],
+    )
+
+
 def soak_section(args):
     sizes, run = measured(soak, args.latency, args.questions, args.soak)
     counts = [f"{args.soak * tenth // 10:,}" for tenth in range(1, 11)]
@@ -225,7 +256,7 @@ def main():
     parser.add_argument("--repeats", type=int, default=5)
     parser.add_argument("--soak", type=int, default=10_000, help="a multiple of 10")
     args = parser.parse_args()
-    sections = [section(args) for section in (speed_section, stall_section, soak_section)]
+    sections = [make(args) for make in (speed_section, stall_section, busy_section, soak_section)]
     save("ask", "Asking live: time, stalls and memory", __doc__.split("\n\n")[-1], *sections)
 
 

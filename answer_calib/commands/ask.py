@@ -97,4 +97,4 @@ async def ask_async(*args: Any, **keywords: Any) -> "PolicyDecision":
         prepare = partial(_prepared, bound.arguments, caller)
         return await (await run_in(shared_thread("preparing"), prepare)).answer()
 
-    return await caller.launch(answer).result()
+    return await caller.awaited(answer)

@@ -17,7 +17,7 @@ from queue import SimpleQueue
 from threading import Thread
 from typing import Any, Generic, TypeVar
 
-from .stalls import FullCollections, TurnTakingLoop, in_turn, take_turns_with
+from .stalls import FullCollections, TurnTakingLoop, in_turn, taking_turns
 
 # %% ../../nbs/04_models/18_threads.ipynb #fd1978b5
 _T = TypeVar("_T")
@@ -151,16 +151,18 @@ class Caller:
             while self._started:
                 self._started.pop().cancel()
 
-    def launch(self, drive: Callable[[], Awaitable[_T]]) -> RemoteTask[_T]:
-        """Start the question on the background loop."""
-        loop, context = background_loop("requests", TurnTakingLoop), copy_context()
-        if self.loop:
-            context.run(take_turns_with, self.loop)
-        return context.run(lambda: RemoteTask(loop, partial(self._supervise, drive)))
+    def _launch(self, drive: Callable[[], Awaitable[_T]]) -> RemoteTask[_T]:
+        loop = background_loop("requests", TurnTakingLoop)
+        return RemoteTask(loop, partial(self._supervise, drive))
+
+    async def awaited(self, drive: Callable[[], Awaitable[_T]]) -> _T:
+        """Launch the question on the background loop, and take turns with it until it ends."""
+        with taking_turns() as context:
+            return await context.run(self._launch, drive).result()
 
     def wait_for(self, drive: Callable[[], Awaitable[_T]]) -> _T:
         """Launch the question, and run what it hands back to this thread until it ends."""
-        task = self.launch(drive)
+        task = self._launch(drive)
         task.ended.add_done_callback(lambda _: self._inbox.put(None))
         try:
             for job in iter(self._inbox.get, None):
