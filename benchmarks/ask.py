@@ -9,6 +9,7 @@ The bare loop sends the very requests that `ask_async` sent, each question's in 
 
 import argparse
 import asyncio
+import gc
 import json
 import multiprocessing
 import re
@@ -120,18 +121,32 @@ async def speed(url, count, repeats):
     return sum(map(len, sent)), runs[1:]  # the first of each opens its connections
 
 
-async def stalls(url, count, model, own_client):
+async def stalls(url, count, model, own_client=False, freeze=False):
     """The longest stalls of a new process: in three batches, in a lull, and in one more batch."""
     where = {"base_url": url}
     if own_client:
         import openai
 
         where = {"client": openai.AsyncOpenAI(base_url=url, api_key="none")}
+    if freeze:
+        await at_once(texts(1), model, **where)
+        gc.freeze()
     questions = texts(4 * count)
     batches = [at_once(questions[i::4], model, **where) for i in range(4)]
     steps = [*batches[:3], asyncio.sleep(3), batches[3]]
     first, second, third, lull, last = [(await watched(step)).longest for step in steps]
     return [first, max(second, third), lull, last], sorted({"pandas", "torch"} & set(sys.modules))
+
+
+async def sdk_alone(url):
+    """The ms of a full garbage collection in a process that has only made one bare request."""
+    import openai
+
+    async with openai.AsyncOpenAI(base_url=url, api_key="none") as client:
+        await client.chat.completions.create(model="m", messages=[{"role": "user", "content": ""}])
+    start = time.perf_counter()
+    gc.collect()
+    return 1000 * (time.perf_counter() - start)
 
 
 async def beside_work(url, count, rounds):
@@ -209,21 +224,23 @@ def speed_section(args):
 
 def stall_section(args):
     cases = {
-        "Numbers": ("m", False),
-        "LaTeX": ("latex", False),
+        "Numbers": ("m",),
+        "LaTeX": ("latex",),
         "Numbers, with `client=`": ("m", True),
+        "LaTeX, with `client=`, after one question and `gc.freeze()`": ("latex", True, True),
     }
     rows, loaded = [], set()
     for name, case in cases.items():
         longest, heavy = measured(stalls, args.latency, args.questions, *case)
         rows.append([name, *(f"{stall:.0f}" for stall in longest)])
         loaded.update(heavy)
-    head = ["Answers", "First batch, with imports", "Two more", "A lull of 3 s", "One more"]
+    head = ["Answers", "First batch", "Two more", "A lull of 3 s", "One more"]
     return (
         f"## Stalls\n\nThe longest stall in ms, as a new process asks batches of {args.questions}. "
-        "The target is under 50. The lull holds the garbage collection that "
-        "[was put off](../../nbs/04_models/17_stalls.ipynb), which takes longer with the SDK "
-        f"loaded. Of pandas and torch, the process loaded {' and '.join(loaded) or 'neither'}.\n\n"
+        "The target is under 50. The lull holds the full garbage collection that "
+        "[was put off](../../nbs/04_models/17_stalls.ipynb). After one bare `AsyncOpenAI` request "
+        f"and no question, such a collection takes {measured(sdk_alone, 0):.0f} ms. "
+        f"Of pandas and torch, the process loaded {' and '.join(loaded) or 'neither'}.\n\n"
     ) + table(head, *rows)
 
 

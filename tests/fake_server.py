@@ -67,6 +67,7 @@ class _Handler(BaseHTTPRequestHandler):
         with server.lock:
             server.bodies.append(body)
             server.keys.append(self.headers["Authorization"])
+            server.heads.append((self.path, self.headers))
             server.ports.append(self.client_address[1])
             server.busy += 1
             server.most_busy = max(server.most_busy, server.busy)
@@ -106,6 +107,7 @@ def serving(respond=completion, latency=0.0):
     with _Server(("127.0.0.1", 0), _Handler) as server:
         server.respond, server.latency, server.lock = respond, latency, threading.Lock()
         server.bodies, server.keys, server.busy, server.most_busy = [], [], 0, 0
+        server.heads = []  # each request's path and headers
         server.ports = []  # each request's own, which tells its connection
         server.url = f"http://127.0.0.1:{server.server_port}/v1"
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()

@@ -7,6 +7,7 @@ import socket
 import threading
 from types import SimpleNamespace
 
+import openai
 import pytest
 from fake_server import completion, generated, saying, serving, sums
 
@@ -39,8 +40,8 @@ def command():
     return "run"
 
 
-with_ask_too = pytest.mark.parametrize("command", ["run", "ask"])
-with_ask = pytest.mark.parametrize("command", ["ask"])
+with_ask_too = pytest.mark.parametrize("command", ["run", "ask", "ask with a client"])
+with_ask = pytest.mark.parametrize("command", ["ask", "ask with a client"])
 
 
 @pytest.fixture
@@ -56,6 +57,8 @@ def against(tmp_path, monkeypatch, command):
     def by_ask(questions, name, concurrency=None, **options):
         live._learned.clear()  # an earlier server may have had this port
         options = {"seed": 0, "max_tokens": 1024} | options
+        if command == "ask with a client":
+            options["client"] = openai.AsyncOpenAI(base_url=options.pop("base_url"))
         against.decisions = [ask(q["question"], **options) for q in questions]
         against.calls = sum(decision.calls for decision in against.decisions)
         return [decision.to_question() for decision in against.decisions]

@@ -1,0 +1,61 @@
+"""A server given by its URL is sent what the SDK would have sent it."""
+
+import openai
+import pytest
+from fake_server import completion, serving
+
+from answer_calib import ask
+from answer_calib.llm.connections import client_for
+from answer_calib.llm.models import Named
+
+QUESTION = "What is 3 + 4, in €?"
+KEY = "sk-not-a-real-key-0123456789"
+
+
+@pytest.fixture
+def server(monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    with serving() as server:
+        yield server
+
+
+@pytest.mark.parametrize("ending", ["", "/", "/a%20b/"])
+def test_the_request_is_the_sdks(server, ending):
+    url, options = server.url + ending, {"model": "m", "policy": "vote", "seed": 0, "top_p": 0.5}
+    ask(QUESTION, base_url=url, **options)
+    ask(QUESTION, client=openai.AsyncOpenAI(base_url=url), **options)
+    ours, sdks = (
+        (path, *map(headers.get, ["Authorization", "Content-Type", "Accept"]))
+        for path, headers in server.heads
+    )
+    assert ours == sdks and server.bodies[0] == server.bodies[1]
+
+
+def test_a_query_in_the_url_stays_at_its_end(server):
+    ask(QUESTION, model="m", base_url=f"{server.url}?version=1")
+    assert {path for path, _ in server.heads} == {"/v1/chat/completions?version=1"}
+
+
+@pytest.mark.parametrize(
+    ("variable", "value", "header"),
+    [
+        ("OPENAI_ORG_ID", "a", "OpenAI-Organization"),
+        ("OPENAI_CUSTOM_HEADERS", "X-Team: a", "X-Team"),
+    ],
+)
+def test_the_sdks_variables_still_count(server, monkeypatch, variable, value, header):
+    monkeypatch.setenv(variable, value)
+    ask(QUESTION, model="m", base_url=server.url)
+    assert {headers[header] for _, headers in server.heads} == {"a"}
+
+
+def test_a_redirect_is_followed_without_the_key(server):
+    with serving(completion) as other:
+        server.respond = lambda _: (307, "", {"Location": f"{other.url}/chat/completions"})
+        assert ask(QUESTION, model="m", base_url=server.url, temperature=0).answer == "7"
+    assert (server.keys, other.keys) == ([f"Bearer {KEY}"], [None])
+
+
+def test_the_key_is_not_shown(server):
+    address = client_for(Named("m", server.url))
+    assert address.api_key == KEY and KEY not in repr(address)
