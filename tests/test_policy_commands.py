@@ -15,6 +15,7 @@ from answer_calib import (
     Lead,
     calibrate,
     calibrate_file,
+    compare,
     fit,
     load,
     load_calibrator,
@@ -367,6 +368,11 @@ def test_a_pool_that_stopped_early_biases_a_policy(stopped, caplog):
     assert "lead:3 decided how many paths" in fit(stopped, calls=3).notes[0] in caplog.text
     with pytest.raises(InputError, match=r"cannot be guaranteed.*lead:3"):
         fit(stopped, calls=3, max_error=0.2)
+
+
+def test_compare_saves_the_calibrator_that_fit_would(stopped, tmp_path):
+    compare(stopped, tmp_path)
+    assert load_calibrator(tmp_path / "learned.json").cut_short_by == fit(stopped).cut_short_by
 
 
 def test_learned_warns_of_a_cut_that_it_was_not_fitted_for(stopped, tmp_path, caplog):
