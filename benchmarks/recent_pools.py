@@ -57,8 +57,9 @@ are at several prices of a call (`fit --price`), and at several budgets (`fit --
 
 Three of these pools have one path from each of several models. A replay draws them in a random
 order, and the fitted policy sees which model wrote each. It cannot choose which model to call, so
-always calling the best model [can be cheaper](../signals/README.md). The rules do not see the model,
-and break ties by the random order, so the gain over a rule that asks the best model first can be less.
+always calling the best model [can be cheaper](../signals/README.md). The rules do not see the
+model, and break ties by the random order, so the gain over a rule that asks the best model first
+can be less.
 
 ![Accuracy against calls](calls.png)
 
