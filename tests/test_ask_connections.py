@@ -2,9 +2,9 @@
 
 import openai
 import pytest
-from fake_server import completion, serving
+from fake_server import completion, serving, sums
 
-from answer_calib import ask
+from answer_calib import InputError, ask, run
 from answer_calib.llm.connections import client_for
 from answer_calib.llm.models import Named
 
@@ -31,8 +31,12 @@ def test_the_request_is_the_sdks(server, ending):
     assert ours == sdks and server.bodies[0] == server.bodies[1]
 
 
-def test_a_query_in_the_url_stays_at_its_end(server):
-    ask(QUESTION, model="m", base_url=f"{server.url}?version=1")
+def test_a_query_in_the_url_stays_at_its_end(server, monkeypatch, tmp_path):
+    options = {"model": "m", "base_url": f"{server.url}?version=1"}
+    run(sums(1), out=tmp_path / "pool.jsonl", **options)
+    ask(QUESTION, **options)
+    monkeypatch.setenv("OPENAI_ORG_ID", "a")
+    ask(QUESTION, **options)
     assert {path for path, _ in server.heads} == {"/v1/chat/completions?version=1"}
 
 
@@ -59,3 +63,21 @@ def test_a_redirect_is_followed_without_the_key(server):
 def test_the_key_is_not_shown(server):
     address = client_for(Named("m", server.url))
     assert address.api_key == KEY and KEY not in repr(address)
+
+
+@pytest.mark.parametrize(
+    ("body", "said"),
+    [("[" * 5000, r"\[\["), ("1" * 5000, "11"), (" \n", "no reason")],
+    ids=range(3),
+)
+def test_an_error_that_is_not_json_is_quoted(server, body, said):
+    server.respond = lambda _: (400, body)
+    with pytest.raises(InputError, match=said):
+        ask(QUESTION, model="m", base_url=server.url)
+
+
+def test_half_a_character_is_named(server):
+    for where in ({"base_url": server.url}, {"client": openai.OpenAI(base_url=server.url)}):
+        with pytest.raises(InputError, match=r"holds '\\ud83d'"):
+            ask("Why \ud83d?", model="m", **where)
+    assert not server.bodies

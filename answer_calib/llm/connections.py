@@ -25,6 +25,7 @@ from answer_calib.llm.endpoint import (
     parsed,
     post,
     post_options,
+    sdk_address,
     time_limits,
 )
 from .models import Named, api_key_for
@@ -73,7 +74,7 @@ def client_for(named: Named) -> "Address | openai.AsyncOpenAI":
     if named.url is None or for_sdk:
         import openai
 
-        new = partial(openai.AsyncOpenAI, base_url=named.url, api_key=key)
+        new = partial(openai.AsyncOpenAI, **sdk_address(named.url), api_key=key)
         return kept(("client", named.url, key), new)
     base = urlsplit(named.url)
     url = base._replace(path=f"{base.path.rstrip('/')}/chat/completions").geturl()

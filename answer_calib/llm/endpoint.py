@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['Response', 'setting_blamed', 'Dialect', 'ErrorResponse', 'disconnected', 'parsed', 'Server', 'time_limits',
-           'post_options', 'behind', 'post', 'Endpoint']
+           'sdk_address', 'post_options', 'behind', 'post', 'Endpoint']
 
 # %% ../../nbs/04_models/11_endpoint.ipynb #ce031511
 import json
@@ -16,6 +16,7 @@ from dataclasses import dataclass, field, replace
 from itertools import islice, pairwise, takewhile
 from threading import Lock
 from typing import TYPE_CHECKING, Any
+from urllib.parse import parse_qsl
 
 from ..core.errors import InputError, option, require
 from answer_calib.llm.calls import (
@@ -190,10 +191,10 @@ _Posts = Generator[dict[str, Any], Response, T]
 
 def parsed(text: str) -> Any:
     """A response's text as JSON, or as it is if it is not JSON."""
-    with suppress(json.JSONDecodeError):
+    with suppress(ValueError, RecursionError):
         # The hook lets other threads run while a long reply is parsed.
         return json.loads(text, object_hook=lambda fields: fields)
-    return text
+    return text.strip()
 
 
 @dataclass(eq=False)
@@ -270,6 +271,12 @@ def time_limits(timeout: float) -> "httpx2.Timeout":
     return httpx2.Timeout(timeout, connect=min(timeout, 10))
 
 
+def sdk_address(url: str | None) -> dict[str, Any]:
+    """The keywords that point the SDK at `url`. It would add its path after the URL's query."""
+    base, _, query = (url or "").partition("?")
+    return {"base_url": base or None, "default_query": dict(parse_qsl(query, True))}
+
+
 def post_options(timeout: float | None) -> dict[str, Any]:
     """The keywords of the SDK's `post`, for one try. With no `timeout`, the client's own holds."""
     limit = {"timeout": time_limits(timeout)} if timeout else {}
@@ -317,7 +324,7 @@ class Endpoint:
         self.name, self.concurrency = keyed_name(model, extra), concurrency
         self._server, self._timeout = Server(model, api_key, extra), timeout
         self._client = openai.OpenAI(
-            base_url=base_url,
+            **sdk_address(base_url),
             api_key=api_key or "none",
             http_client=openai.DefaultHttpxClient(transport=transport),
         )

@@ -73,6 +73,9 @@ def served(
                 body = exchange.send(await send(body, timeout))
         except StopIteration as end:
             return list(end.value)
+        except UnicodeEncodeError as error:
+            unsent = error.object[error.start : error.end]
+            raise InputError(f"the request holds {unsent!a}, which cannot be sent") from None
 
     return Live(named.model, AsyncBackend(server.select, complete, inf), thinkers)
 

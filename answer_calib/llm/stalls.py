@@ -8,15 +8,14 @@ __all__ = ['taking_turns', 'in_turn', 'TurnTakingLoop', 'FullCollections']
 # %% ../../nbs/04_models/17_stalls.ipynb #d9157c25
 import asyncio
 import gc
+import os
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
-from contextvars import Context, ContextVar, copy_context
-from functools import partial
-from threading import Event
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from contextvars import Context
+from threading import Event, Lock
 from time import monotonic, sleep, thread_time
 from typing import TypeVar, TypeVarTuple
-from weakref import WeakKeyDictionary
 
 if sys.platform == "win32":
     from asyncio import ProactorEventLoop as _Loop
@@ -24,70 +23,102 @@ else:
     from asyncio import SelectorEventLoop as _Loop
 
 # %% ../../nbs/04_models/17_stalls.ipynb #f20dfcbe
+_T = TypeVar("_T")
 _TURN, _LONG_TURN, _PATIENCE = 0.004, 0.012, 0.05
 _NAP = 0.002  # in which a thread that has work will have begun it
 
 
+class _Player:
+    """A caller's loop."""
+
+    def __init__(self, loop: asyncio.AbstractEventLoop) -> None:
+        self.loop, self.questions, self.gone_round = loop, 0, Event()
+        self.gone_round.set()
+
+    def give_turn(self) -> bool:
+        """Whether the loop is now to be waited for."""
+        if self.questions and self.gone_round.is_set():
+            self.gone_round.clear()
+            with suppress(RuntimeError):  # it has just closed
+                self.loop.call_soon_threadsafe(self.gone_round.set)
+                return True
+        return False
+
+
 class _Turns:
     def __init__(self) -> None:
-        self._ours_until = self._asked_at = self._worked_at = 0.0
-        self._gone_round = Event()
-        self._gone_round.set()
-        self.questions = 0
-        self._watching = False
+        self.reset()
 
-    def wait(self, loop: asyncio.AbstractEventLoop) -> None:
-        if (now := monotonic()) >= self._ours_until:
-            if self._gone_round.is_set():
-                self._asked_at = now
-                self._gone_round.clear()
-                with suppress(RuntimeError):  # the loop is closed
-                    loop.call_soon_threadsafe(lambda: self._give(monotonic() - now))
-            self._gone_round.wait(self._asked_at + _PATIENCE - now)
+    def reset(self) -> None:
+        self._players: dict[asyncio.AbstractEventLoop, _Player] = {}
+        self._ours_until = self._worked_at = 0.0
+        self._waiting = Lock()
+
+    def wait(self) -> None:
+        if self._players and monotonic() >= self._ours_until:
+            with self._waiting:
+                if (start := monotonic()) >= self._ours_until:
+                    for player in [each for each in self._running() if each.give_turn()]:
+                        player.gone_round.wait(start + _PATIENCE - monotonic())
+                    now = monotonic()
+                    self._ours_until = now + min(max(now - start, _TURN), _LONG_TURN)
         self._worked_at = monotonic()
 
-    def _give(self, seconds: float) -> None:
-        self._ours_until = monotonic() + min(max(seconds, _TURN), _LONG_TURN)
-        self._gone_round.set()
+    def _running(self) -> list[_Player]:
+        for loop in [*self._players]:
+            if not loop.is_running():
+                self._players.pop(loop, None)
+        return [*self._players.values()]
 
-    def watch(self) -> None:
-        if self.questions and not self._watching:
-            self._watching = True
-            asyncio.get_running_loop().call_later(_LONG_TURN, self._rest_if_busy, thread_time())
+    def player(self) -> _Player:
+        if (player := self._players.get(loop := asyncio.get_running_loop())) is None:
+            player = self._players[loop] = _Player(loop)
+            self._watch_later(player)
+        return player
 
-    def _rest_if_busy(self, cpu_before: float) -> None:
+    def _watch_later(self, player: _Player) -> None:
+        player.loop.call_later(_LONG_TURN, self._watch, player, thread_time(), context=Context())
+
+    def _watch(self, player: _Player, cpu_before: float) -> None:
+        if not player.questions:
+            self._players.pop(player.loop, None)
+            return
         if thread_time() - cpu_before > _LONG_TURN / 2:
-            self._give(_LONG_TURN)
             self._worked_at = monotonic()
-            while monotonic() < min(self._ours_until, self._worked_at + _NAP):
+            self._ours_until = end = self._worked_at + _LONG_TURN
+            player.gone_round.set()
+            while monotonic() < min(end, self._worked_at + _NAP):
                 sleep(_NAP)
-        self._watching = False
-        self.watch()
+        self._watch_later(player)
+
+
+def _after_fork(reset: Callable[[], None]) -> None:
+    if sys.platform != "win32":
+        os.register_at_fork(after_in_child=reset)
+
+
+_turns = _Turns()
+_after_fork(_turns.reset)
 
 # %% ../../nbs/04_models/17_stalls.ipynb #7e7f75d0
-_T = TypeVar("_T")
 _Args = TypeVarTuple("_Args")
-_turns: WeakKeyDictionary[asyncio.AbstractEventLoop, _Turns] = WeakKeyDictionary()
-_wait_for_turn: ContextVar[Callable[[], None]] = ContextVar("wait_for_turn", default=lambda: None)
 
 
-@contextmanager
-def taking_turns() -> Iterator[Context]:
-    """A context whose work, in other threads, takes turns with the running loop."""
-    loop, context = asyncio.get_running_loop(), copy_context()
-    turns = _turns.setdefault(loop, _Turns())
-    context.run(_wait_for_turn.set, partial(turns.wait, loop))
-    turns.questions += 1
-    turns.watch()
+async def taking_turns(question: Callable[[], Awaitable[_T]]) -> _T:
+    """Await `question()`, while our threads take turns with the running loop."""
+    player = _turns.player()
+    player.questions += 1
     try:
-        yield context
+        return await question()
     finally:
-        turns.questions -= 1
+        player.questions -= 1
+        if not player.questions:  # the loop may now close without going round
+            player.gone_round.set()
 
 
 def in_turn(function: Callable[[*_Args], _T], *args: *_Args) -> _T:
-    """Call `function` once it is this context's turn."""
-    _wait_for_turn.get()()
+    """Call `function` once it is our threads' turn."""
+    _turns.wait()
     return function(*args)
 
 
@@ -105,34 +136,51 @@ class TurnTakingLoop(_Loop):
         return super().call_soon_threadsafe(in_turn, callback, *args, context=context)
 
 # %% ../../nbs/04_models/17_stalls.ipynb #fde10f38
-_FEW, _LULL = 20, 1.0
+_FEW, _RARELY, _LULL, _ROOM = 20, 200, 1.0, 150e6
 
 
 class FullCollections:
     """Puts off Python's full garbage collections, for the questions of one event loop."""
 
     def __init__(self) -> None:
-        self._questions = self._usual = self._extra = 0
+        self._questions = self._most_lately = 0
+        self._crowded = False
+        self._memory_limit: float | None = None
+        self._usual: int | None = None  # the program's threshold, while ours is in its place
+        _after_fork(self._restore)
 
-    @contextmanager
-    def put_off(self) -> Iterator[None]:
-        """Count a question for the length of this block, and a little longer."""
-        loop = asyncio.get_running_loop()
-        self._count(1)
+    async def put_off(self, question: Callable[[], Awaitable[_T]]) -> _T:
+        """Await `question()`, and count it meanwhile."""
+        self._questions += 1
+        self._most_lately = max(self._most_lately, self._questions)
+        if self._questions > _FEW and not self._crowded:
+            self._review()
         try:
-            yield
+            return await question()
         finally:
-            loop.call_later(_LULL, self._count, -1)
+            self._questions -= 1
 
-    def _count(self, questions: int) -> None:
-        self._questions += questions
-        if (extra := max(0, self._questions - _FEW)) == self._extra:
-            return
+    def _review(self) -> None:
+        self._crowded, self._most_lately = self._most_lately > _FEW, self._questions
+        if self._crowded:
+            asyncio.get_running_loop().call_later(_LULL, self._review, context=Context())
         young, middle, full = gc.get_threshold()
-        if not self._extra or full != self._usual + self._extra:  # it is the program's own
+        if not (self._crowded and self._has_room()):
+            self._restore()
+        elif self._usual is None and full < _RARELY:
             self._usual = full
-        self._extra = extra
-        gc.set_threshold(young, middle, self._usual + extra)
-        if not extra and gc.get_count()[2] > self._usual:
-            # Python considers a collection only as objects are made. Let that be now, in the lull.
+            gc.set_threshold(young, middle, _RARELY)
+
+    def _has_room(self) -> bool:
+        import psutil  # here, so that it is not loaded on a caller's loop
+
+        held = psutil.Process().memory_info().rss
+        self._memory_limit = self._memory_limit or held + _ROOM
+        return held < self._memory_limit
+
+    def _restore(self) -> None:
+        (young, middle, full), usual, self._usual = gc.get_threshold(), self._usual, None
+        if usual is not None and full == _RARELY:  # or else the program has set its own
+            gc.set_threshold(young, middle, usual)
+            # Python considers a collection only as objects are made. Let that be now.
             _ = [{number} for number in range(young + 1)]

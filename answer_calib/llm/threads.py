@@ -10,7 +10,7 @@ import asyncio
 import os
 from collections.abc import Awaitable, Callable, Hashable
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 from contextvars import ContextVar, copy_context
 from functools import partial
 from queue import SimpleQueue
@@ -145,8 +145,9 @@ class Caller:
 
     async def _supervise(self, drive: Callable[[], Awaitable[_T]]) -> _T:
         try:
-            with kept("collections", FullCollections).put_off() if self.loop else nullcontext():
-                return await drive()
+            if self.loop:
+                return await kept("collections", FullCollections).put_off(drive)
+            return await drive()
         finally:
             while self._started:
                 self._started.pop().cancel()
@@ -157,8 +158,7 @@ class Caller:
 
     async def awaited(self, drive: Callable[[], Awaitable[_T]]) -> _T:
         """Launch the question on the background loop, and take turns with it until it ends."""
-        with taking_turns() as context:
-            return await context.run(self._launch, drive).result()
+        return await taking_turns(lambda: self._launch(drive).result())
 
     def wait_for(self, drive: Callable[[], Awaitable[_T]]) -> _T:
         """Launch the question, and run what it hands back to this thread until it ends."""
