@@ -81,7 +81,8 @@ class _Turns:
 
     def _watch(self, player: _Player, cpu_before: float) -> None:
         if not player.questions:
-            self._players.pop(player.loop, None)
+            if self._players.get(player.loop) is player:  # a loop that was paused may have another
+                self._players.pop(player.loop, None)
             return
         if thread_time() - cpu_before > _LONG_TURN / 2:
             self._worked_at = monotonic()
