@@ -23,6 +23,7 @@ from typing import NamedTuple
 
 import psutil
 from results import save
+from tabulate import tabulate
 
 import answer_calib
 
@@ -198,7 +199,7 @@ def measured(measure, latency, *args):
 
 
 def table(head, *rows):
-    return "\n".join(f"| {' | '.join(row)} |" for row in [head, ["---"] * len(head), *rows])
+    return tabulate(rows, head, "github", disable_numparse=True)
 
 
 def speed_section(args):
