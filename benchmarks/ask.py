@@ -38,6 +38,7 @@ class Watched(NamedTuple):
     seconds: float
     cpu: float
     stalls: list[float]
+    full_collections: int
 
     @property
     def longest(self):
@@ -64,9 +65,13 @@ def texts(count):
     return [question["question"] for question in sums(count)]
 
 
+def full_collections():
+    return gc.get_stats()[-1]["collections"]
+
+
 async def watched(work):
-    """The seconds that `work` takes, the CPU seconds, and each stall of over 5 ms, in ms."""
-    cpu = time.process_time()
+    """What `work` costs, with each stall of over 5 ms, in ms."""
+    cpu, collections = time.process_time(), full_collections()
     task, waits, start = asyncio.ensure_future(work), [], time.perf_counter()
     while not task.done():
         before = time.perf_counter()
@@ -74,7 +79,8 @@ async def watched(work):
         if (wait := 1000 * (time.perf_counter() - before)) > 5:
             waits.append(wait)
     task.result()
-    return Watched(time.perf_counter() - start, time.process_time() - cpu, waits)
+    seconds, cpu = time.perf_counter() - start, time.process_time() - cpu
+    return Watched(seconds, cpu, waits, full_collections() - collections)
 
 
 async def at_once(questions, model="m", **where):
@@ -122,32 +128,21 @@ async def speed(url, count, repeats):
     return sum(map(len, sent)), runs[1:]  # the first of each opens its connections
 
 
-async def stalls(url, count, model, own_client=False, freeze=False):
-    """The longest stalls of a new process: in three batches, in a lull, and in one more batch."""
+async def stalls(url, count, model, own_client):
+    """What a new process sees in five batches and the lull after each, and what it has loaded."""
     where = {"base_url": url}
     if own_client:
         import openai
 
         where = {"client": openai.AsyncOpenAI(base_url=url, api_key="none")}
-    if freeze:
-        await at_once(texts(1), model, **where)
-        gc.freeze()
-    questions = texts(4 * count)
-    batches = [at_once(questions[i::4], model, **where) for i in range(4)]
-    steps = [*batches[:3], asyncio.sleep(3), batches[3]]
-    first, second, third, lull, last = [(await watched(step)).longest for step in steps]
-    return [first, max(second, third), lull, last], sorted({"pandas", "torch"} & set(sys.modules))
-
-
-async def sdk_alone(url):
-    """The ms of a full garbage collection in a process that has only made one bare request."""
-    import openai
-
-    async with openai.AsyncOpenAI(base_url=url, api_key="none") as client:
-        await client.chat.completions.create(model="m", messages=[{"role": "user", "content": ""}])
+    questions, batches, lulls = texts(5 * count), [], []
+    for i in range(5):
+        batches.append(await watched(at_once(questions[i::5], model, **where)))
+        lulls.append(await watched(asyncio.sleep(3)))
     start = time.perf_counter()
     gc.collect()
-    return 1000 * (time.perf_counter() - start)
+    collecting = 1000 * (time.perf_counter() - start)
+    return batches, lulls, collecting, {"pandas", "torch"} & set(sys.modules)
 
 
 async def beside_work(url, count, rounds):
@@ -169,13 +164,13 @@ async def beside_work(url, count, rounds):
     return seconds
 
 
-async def soak(url, count, total):
+async def soak(url, count, model, total):
     """The megabytes after each tenth of `total` questions, `count` at a time, and the stalls."""
     sizes, questions = [], enumerate(texts(total), 1)
 
     async def worker():
         for number, question in questions:
-            await answer_calib.ask_async(question, model="m", base_url=url)
+            await answer_calib.ask_async(question, model=model, base_url=url)
             if number % (total // 10) == 0:
                 sizes.append(psutil.Process().memory_info().rss / 1e6)
 
@@ -225,23 +220,25 @@ def speed_section(args):
 
 def stall_section(args):
     cases = {
-        "Numbers": ("m",),
-        "LaTeX": ("latex",),
+        "Numbers": ("m", False),
+        "LaTeX": ("latex", False),
         "Numbers, with `client=`": ("m", True),
-        "LaTeX, with `client=`, after one question and `gc.freeze()`": ("latex", True, True),
+        "LaTeX, with `client=`": ("latex", True),
     }
     rows, loaded = [], set()
     for name, case in cases.items():
-        longest, heavy = measured(stalls, args.latency, args.questions, *case)
-        rows.append([name, *(f"{stall:.0f}" for stall in longest)])
-        loaded.update(heavy)
-    head = ["Answers", "First batch", "Two more", "A lull of 3 s", "One more"]
+        batches, lulls, collecting, heavy = measured(stalls, args.latency, args.questions, *case)
+        longest = [max(run.longest for run in runs) for runs in (batches[:1], batches[1:], lulls)]
+        collections = sum(run.full_collections for run in batches + lulls)
+        rows.append([name, *(f"{figure:.0f}" for figure in (*longest, collections, collecting))])
+        loaded |= heavy
+    head = ["Answers", "First batch", "Four more", "Lulls", "Full collections", "`gc.collect()`"]
     return (
-        f"## Stalls\n\nThe longest stall in ms, as a new process asks batches of {args.questions}. "
-        "The target is under 50. The lull holds the full garbage collection that "
-        "[was put off](../../nbs/04_models/17_stalls.ipynb). After one bare `AsyncOpenAI` request "
-        f"and no question, such a collection takes {measured(sdk_alone, 0):.0f} ms. "
-        f"Of pandas and torch, the process loaded {' and '.join(loaded) or 'neither'}.\n\n"
+        f"## Stalls\n\nThe longest stall in ms, as a new process asks batches of {args.questions}, "
+        "with a lull of 3 s after each. The target is under 50. Full garbage collections "
+        "[are put off](../../nbs/04_models/22_garbage.ipynb); the last column is the ms that one "
+        "takes when it is asked for at the end. "
+        f"Of pandas and torch, the process loaded {' and '.join(sorted(loaded)) or 'neither'}.\n\n"
     ) + table(head, *rows)
 
 
@@ -258,13 +255,25 @@ def busy_section(args):
 
 
 def soak_section(args):
-    sizes, run = measured(soak, args.latency, args.questions, args.soak)
-    counts = [f"{args.soak * tenth // 10:,}" for tenth in range(1, 11)]
+    rows = []
+    for name, model, share in [("Numbers", "m", 1), ("LaTeX", "latex", 1), ("Numbers", "m", 20)]:
+        count, latency = max(args.questions // share, 1), args.latency / share
+        sizes, run = measured(soak, latency, count, model, args.soak)
+        figures = [run.seconds, run.longest, run.full_collections, *sizes[::3]]
+        rows.append([name, count, f"{latency:g}", *(f"{figure:.0f}" for figure in figures)])
+    head = [
+        "Answers",
+        "At a time",
+        "Latency, s",
+        "Seconds",
+        "Longest stall, ms",
+        "Full collections",
+    ]
+    counts = [f"MB at {args.soak * tenth // 10:,}" for tenth in range(1, 11, 3)]
     return (
-        f"## With no lull\n\n{args.soak:,} different questions, {args.questions} at a time, take "
-        f"{run.seconds:.0f} s. Stalls of 50 ms or more: {sum(s >= 50 for s in run.stalls)}. "
-        f"The longest is {run.longest:.0f} ms. Resident memory:\n\n"
-    ) + table(["Questions", *counts], ["MB", *(f"{size:.0f}" for size in sizes)])
+        f"## With no lull\n\nA new process asks {args.soak:,} different questions. "
+        "Its resident memory is read on the way.\n\n"
+    ) + table([*head, *counts], *rows)
 
 
 def main():

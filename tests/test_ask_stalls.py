@@ -1,22 +1,18 @@
-"""Taking turns with the caller's loop, and putting off full garbage collections.
+"""Taking turns with the caller's loop.
 
 How long the loop waits is measured in benchmarks/ask.py.
 """
 
 import asyncio
-import gc
 import itertools
-import os
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from types import SimpleNamespace
 
-import psutil
 import pytest
 
 from answer_calib import ask, ask_async
-from answer_calib.llm import stalls, threads
+from answer_calib.llm import stalls
 
 
 def sevens(count):
@@ -132,86 +128,3 @@ def test_an_exception_that_cannot_be_changed_reaches_the_caller():
 
     with pytest.raises(FrozenError):
         asyncio.run(ask_async("?", sample=sample))
-
-
-def lull():
-    """Wait until the background loop has seen that no crowd is out."""
-
-    async def reviews():
-        while threads.kept("collections", stalls.FullCollections)._crowded:
-            await asyncio.sleep(0.01)
-
-    loop = threads.background_loop("requests", stalls.TurnTakingLoop)
-    threads.RemoteTask(loop, reviews).ended.result(30)
-
-
-@pytest.fixture
-def memory(monkeypatch):
-    """The memory that the process seems to hold, which is its first crowd's."""
-    lull()
-    held, before = SimpleNamespace(rss=1e9), gc.get_threshold()
-    monkeypatch.setattr(stalls, "_LULL", 0.01)
-    monkeypatch.setattr(psutil.Process, "memory_info", lambda _: held)
-    monkeypatch.setattr(threads.kept("collections", stalls.FullCollections), "_memory_limit", None)
-    gc.set_threshold(700, 10, 10)
-    yield held
-    gc.set_threshold(*before)
-
-
-def threshold():
-    return gc.get_threshold()[2]
-
-
-def under(load, look=threshold):
-    """What `look` returns with `load` questions out, and the threshold once they are cancelled."""
-
-    async def main():
-        out = asyncio.Semaphore(0)
-
-        async def never(count):
-            out.release()
-            await asyncio.Event().wait()
-
-        tasks = [asyncio.create_task(ask_async("?", sample=never)) for _ in range(load)]
-        for _ in tasks:
-            await out.acquire()
-        return look()
-
-    during = asyncio.run(main())
-    lull()
-    return during, threshold()
-
-
-@pytest.mark.parametrize(("load", "during"), [(20, 10), (21, 200), (60, 200)])
-def test_full_collections_are_put_off_only_in_a_crowd(memory, load, during):
-    assert under(load) == (during, 10)
-
-
-def test_questions_in_quick_succession_are_no_crowd(memory):
-    async def main():
-        for _ in range(30):
-            await ask_async("?", sample=sevens)
-            assert threshold() == 10
-
-    asyncio.run(main())
-
-
-def test_nothing_is_put_off_while_memory_has_grown(memory):
-    for held, during in [(1e9, 200), (1.1e9, 200), (1.2e9, 10), (1.2e9, 10), (1e9, 200)]:
-        memory.rss = held
-        assert under(21) == (during, 10)
-
-
-def test_a_threshold_that_the_program_sets_is_kept(memory):
-    under(21, lambda: gc.set_threshold(900, 11, 500))
-    assert under(21) == (500, 500) and gc.get_threshold() == (900, 11, 500)
-
-
-@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
-def test_a_forked_child_has_the_usual_threshold(memory):
-    def in_a_child():
-        if not (child := os.fork()):
-            os._exit(threshold())
-        return os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
-
-    assert under(21, in_a_child) == (10, 10)

@@ -137,7 +137,10 @@ class Sampler:
         self._sample, self._caller = sample, caller
         self._fault: Exception | None = None
         self.unused: deque[Reply] = deque()
-        self.live = Live("", AsyncBackend(list, self._complete, 1), set(), self.unused)
+
+    @property
+    def live(self) -> Live:
+        return Live("", AsyncBackend(list, self._complete, 1), set(), self.unused)
 
     def _take(self, made: object, count: int) -> None:
         if isinstance(made, str | Mapping | ReasoningPath):

@@ -352,8 +352,8 @@ class AsyncScheduler(_Dispatcher[T, AsyncBackend]):
             await sleep(pause)
         try:
             return backend, job, await backend.complete(list(job))
-        except CallFailed as error:
-            return backend, job, [error] * len(job)
+        except CallFailed as error:  # kept as the last fault, so its frames would make a cycle
+            return backend, job, [error.with_traceback(None)] * len(job)
         except Exception as error:
             return backend, job, error
         except asyncio.CancelledError:

@@ -17,7 +17,8 @@ from queue import SimpleQueue
 from threading import Thread
 from typing import Any, Generic, TypeVar
 
-from .stalls import FullCollections, TurnTakingLoop, in_turn, taking_turns
+from .garbage import FullCollections
+from .stalls import TurnTakingLoop, in_turn, taking_turns
 
 # %% ../../nbs/04_models/18_threads.ipynb #fd1978b5
 _T = TypeVar("_T")
@@ -145,8 +146,6 @@ class Caller:
 
     async def _supervise(self, drive: Callable[[], Awaitable[_T]]) -> _T:
         try:
-            if self.loop:
-                return await kept("collections", FullCollections).put_off(drive)
             return await drive()
         finally:
             while self._started:
@@ -154,7 +153,10 @@ class Caller:
 
     def _launch(self, drive: Callable[[], Awaitable[_T]]) -> RemoteTask[_T]:
         loop = background_loop("requests", TurnTakingLoop)
-        return RemoteTask(loop, partial(self._supervise, drive))
+        task = RemoteTask(loop, partial(self._supervise, drive))
+        if self.loop:
+            kept("collections", FullCollections).put_off_until(task.ended)
+        return task
 
     async def awaited(self, drive: Callable[[], Awaitable[_T]]) -> _T:
         """Launch the question on the background loop, and take turns with it until it ends."""
