@@ -50,12 +50,12 @@ def process(monkeypatch):
     monkeypatch.setattr(psutil.Process, "memory_info", lambda _: held)
     monkeypatch.setattr(psutil.Process, "num_fds", lambda _: held.files, raising=False)
     monkeypatch.setattr(garbage, "sleep", nap)
-    young, middle, _ = gc.get_threshold()
     during(review)
-    gc.set_threshold(young, middle, 10)
+    gc.collect()
+    gc.set_threshold(700, 10, 10)
     review()
     yield held
-    gc.set_threshold(young, middle, 10)
+    gc.set_threshold(700, 10, 10)
 
 
 def during(look):
@@ -102,7 +102,7 @@ def grow(count):
 
 def asking():
     asyncio.run(ask_async("?", sample=lambda _: grow(500_000)))
-    while gc.get_threshold()[2] > 1000:
+    while gc.get_threshold()[1] != 10:
         time.sleep(0.01)
     grow(20_000)
 
@@ -130,6 +130,18 @@ def test_the_count_starts_afresh_after_the_last_question(process):
     assert threshold() == 10
 
 
+def test_middle_collections_come_more_often_only_while_a_question_is_out(process):
+    def middle_collections():
+        before = gc.get_stats()[1]["collections"]
+        _ = [[] for _ in range(40_000)]
+        return gc.get_stats()[1]["collections"] - before
+
+    often = during(middle_collections)
+    process.review()
+    usual = middle_collections()
+    assert often >= 3 * usual > 0
+
+
 def test_a_burst_is_covered_from_its_first_launch(process):
     async def main():
         asked = asyncio.create_task(ask_async("?", sample=sevens))
@@ -148,7 +160,7 @@ def test_a_question_that_blocks_its_caller_puts_nothing_off(process):
 def test_nothing_is_put_off_while_memory_has_grown(process):
     for process.rss, put_off in [(1e6, True), (1e12, False), (1e12, False), (1e6, True)]:
         assert is_put_off(process) == put_off
-        assert put_off or threshold() == 10
+        assert put_off or gc.get_threshold() == (700, 10, 10)
 
 
 def test_the_memory_limit_stays_where_it_was_first_set(process):
@@ -184,10 +196,10 @@ def test_a_threshold_that_the_program_sets_is_kept(process):
 
 
 @needs_unix
-def test_a_forked_child_has_the_usual_threshold(process):
+def test_a_forked_child_has_the_usual_thresholds(process):
     def in_a_child():
         if not (child := os.fork()):
-            os._exit(threshold() != 10)
+            os._exit(gc.get_threshold() != (700, 10, 10))
         return os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
 
     assert during(in_a_child) == 0
