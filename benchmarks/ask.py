@@ -46,7 +46,10 @@ class Watched(NamedTuple):
 
 
 def respond(body):
-    """The model "latex" writes each answer as one of three equal formulas, after some working."""
+    """The model "latex" writes each answer as one of three equal formulas, after some working.
+    The server refuses the model "refused"."""
+    if body["model"] == "refused":
+        return 400, {"error": {"message": "refused"}}
     reply = completion(body)
     for i, choice in enumerate(reply["choices"] if body["model"] == "latex" else ()):
         number = re.findall(r"\d+", choice["message"]["content"])[-1]
@@ -128,13 +131,17 @@ async def speed(url, count, repeats):
     return sum(map(len, sent)), runs[1:]  # the first of each opens its connections
 
 
+def reached(url, own_client):
+    if not own_client:
+        return {"base_url": url}
+    import openai
+
+    return {"client": openai.AsyncOpenAI(base_url=url, api_key="none")}
+
+
 async def stalls(url, count, model, own_client):
     """What a new process sees in five batches and the lull after each, and what it has loaded."""
-    where = {"base_url": url}
-    if own_client:
-        import openai
-
-        where = {"client": openai.AsyncOpenAI(base_url=url, api_key="none")}
+    where = reached(url, own_client)
     questions, batches, lulls = texts(5 * count), [], []
     for i in range(5):
         batches.append(await watched(at_once(questions[i::5], model, **where)))
@@ -164,13 +171,36 @@ async def beside_work(url, count, rounds):
     return seconds
 
 
-async def soak(url, count, model, total):
+async def plainly(number, question, **where):
+    await answer_calib.ask_async(question, model="m", **where)
+
+
+async def in_latex(number, question, **where):
+    await answer_calib.ask_async(question, model="latex", **where)
+
+
+async def failing(number, question, **where):
+    """One question in four is refused, and another misses its deadline."""
+    fault = {0: {"model": "refused"}, 1: {"deadline": 0.2}}.get(number % 4, {})
+    try:
+        await answer_calib.ask_async(question, **({"model": "m"} | fault), **where)
+    except answer_calib.InputError:
+        assert fault
+
+
+async def leaving_cycles(number, question, **where):
+    context = {"held": b"x" * 30_000}
+    context["self"] = context
+    await plainly(number, question, **where)
+
+
+async def soak(url, count, ask_one, own_client, total):
     """The megabytes after each tenth of `total` questions, `count` at a time, and the stalls."""
-    sizes, questions = [], enumerate(texts(total), 1)
+    sizes, questions, where = [], enumerate(texts(total), 1), reached(url, own_client)
 
     async def worker():
         for number, question in questions:
-            await answer_calib.ask_async(question, model=model, base_url=url)
+            await ask_one(number, question, **where)
             if number % (total // 10) == 0:
                 sizes.append(psutil.Process().memory_info().rss / 1e6)
 
@@ -255,14 +285,22 @@ def busy_section(args):
 
 
 def soak_section(args):
+    cases = [
+        ("Numbers", plainly, False, 1),
+        ("LaTeX", in_latex, False, 1),
+        ("Numbers, with `client=`", plainly, True, 1),
+        ("Numbers", plainly, False, 20),
+        ("Half are refused or late", failing, False, 1),
+        ("The caller leaves cycles", leaving_cycles, False, 1),
+    ]
     rows = []
-    for name, model, share in [("Numbers", "m", 1), ("LaTeX", "latex", 1), ("Numbers", "m", 20)]:
+    for name, ask_one, own_client, share in cases:
         count, latency = max(args.questions // share, 1), args.latency / share
-        sizes, run = measured(soak, latency, count, model, args.soak)
+        sizes, run = measured(soak, latency, count, ask_one, own_client, args.soak)
         figures = [run.seconds, run.longest, run.full_collections, *sizes[::3]]
         rows.append([name, count, f"{latency:g}", *(f"{figure:.0f}" for figure in figures)])
     head = [
-        "Answers",
+        "Questions",
         "At a time",
         "Latency, s",
         "Seconds",
@@ -272,7 +310,9 @@ def soak_section(args):
     counts = [f"MB at {args.soak * tenth // 10:,}" for tenth in range(1, 11, 3)]
     return (
         f"## With no lull\n\nA new process asks {args.soak:,} different questions. "
-        "Its resident memory is read on the way.\n\n"
+        "Its resident memory is read on the way. In the last row the caller leaves 30 kB of its "
+        "own in a cycle for each question, to pass the limit within which collections are put "
+        "off.\n\n"
     ) + table([*head, *counts], *rows)
 
 
