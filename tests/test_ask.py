@@ -483,6 +483,11 @@ def test_a_sampler_that_fails(ask):
         ask(FIGS, sample=giving("7", "8"), paths=2, verifier=lambda q, p: 1 / 0)
 
 
+def test_a_samplers_own_thread_that_runs_out_of_paths_is_an_error_not_a_hang():
+    with pytest.raises(RuntimeError, match="StopIteration"):
+        ask(FIGS, sample=lambda count: asyncio.to_thread(next, iter(())), deadline=30)
+
+
 def test_ctrl_c_in_a_sampler_ends_only_that_question():
     def interrupted(count):
         raise KeyboardInterrupt

@@ -13,9 +13,10 @@ import psutil
 import pytest
 from fake_server import completion, serving
 
-from answer_calib import ask, ask_async
+from answer_calib import InputError, ask, ask_async
 from answer_calib.llm import garbage
 
+pytestmark = pytest.mark.skipif(not gc.get_threshold()[2], reason="needs a last threshold")
 needs_unix = pytest.mark.skipif(sys.platform == "win32", reason="needs fork and a limit on files")
 
 
@@ -30,6 +31,10 @@ def left():
 
 def sevens(count):
     return ["7"] * count
+
+
+async def never(count):
+    await asyncio.Event().wait()
 
 
 @pytest.fixture
@@ -64,11 +69,11 @@ def during(look):
     async def main():
         out = asyncio.Event()
 
-        async def never(count):
+        async def sample(count):
             out.set()
-            await asyncio.Event().wait()
+            await never(count)
 
-        task = asyncio.create_task(ask_async("?", sample=never))
+        task = asyncio.create_task(ask_async("?", sample=sample))
         await out.wait()
         try:
             return look()
@@ -195,6 +200,34 @@ def test_a_threshold_that_the_program_sets_is_kept(process):
     assert gc.get_threshold() == (900, 11, 500)
 
 
+def test_our_thresholds_do_not_become_the_programs_when_it_puts_them_back(process):
+    saved = during(gc.get_threshold)
+    process.review()
+    gc.collect()
+    process.review()
+    gc.set_threshold(*saved)
+    process.review()
+    assert gc.get_threshold() == (700, 10, 10) != saved
+
+
+def test_room_that_comes_back_between_questions_covers_the_next_from_its_start(process):
+    process.rss = 1e12
+    assert not is_put_off(process)
+    process.review()
+    process.rss = 1e6
+    process.review()
+    assert during(left) > 1000
+
+
+def test_freezing_starts_the_count_afresh(process):
+    during(lambda: [gc.collect(1) for _ in range(50)])
+    process.review()
+    gc.freeze()
+    gc.unfreeze()
+    process.review()
+    assert threshold() == 10
+
+
 @needs_unix
 def test_a_forked_child_has_the_usual_thresholds(process):
     def in_a_child():
@@ -205,14 +238,23 @@ def test_a_forked_child_has_the_usual_thresholds(process):
     assert during(in_a_child) == 0
 
 
-def ours_among_the_garbage(**source):
+def ours_among_the_garbage(error=(), wait=30, **source):
     """The names of this package's classes whose objects a question leaves in cycles."""
-    asyncio.run(ask_async("?", **source))
+
+    async def main():
+        try:
+            async with asyncio.timeout(wait):  # `wait_for` makes a cycle of its own
+                await ask_async("?", **source)
+        except error:
+            return
+        assert not error
+
+    asyncio.run(main())
     gc.collect()
     gc.set_debug(gc.DEBUG_SAVEALL)
     try:
         for _ in range(3):
-            asyncio.run(ask_async("?", **source))
+            asyncio.run(main())
         gc.collect()
         kinds = set(map(type, gc.garbage))
     finally:
@@ -223,6 +265,36 @@ def ours_among_the_garbage(**source):
 
 def test_a_function_that_samples_leaves_no_cycles():
     assert not ours_among_the_garbage(sample=sevens)
+
+
+def failing(count):
+    raise ConnectionError
+
+
+async def failing_midway(count):
+    for path in ["1", "2", "3"][:count]:
+        yield path
+    raise ConnectionError
+
+
+@pytest.mark.parametrize(
+    "case",
+    [
+        {"sample": failing, "error": ConnectionError},
+        {"sample": failing_midway, "policy": "vote", "paths": 5},
+        {"sample": never, "deadline": 0.05, "error": TimeoutError},
+        {"sample": never, "wait": 0.05, "error": TimeoutError},
+        {"sample": sevens, "paths": -1, "error": InputError},
+    ],
+    ids=["fails", "fails midway", "misses its deadline", "is cancelled", "is refused"],
+)
+def test_a_question_that_ends_badly_leaves_no_cycles(case):
+    assert not ours_among_the_garbage(**case)
+
+
+def test_a_servers_refusal_leaves_no_cycles():
+    with serving(lambda body: (400, {"error": {"message": "no"}})) as server:
+        assert not ours_among_the_garbage(InputError, model="m", base_url=server.url)
 
 
 @pytest.mark.parametrize("status", [429, 500])

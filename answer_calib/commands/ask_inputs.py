@@ -174,7 +174,7 @@ def _plain(check: Callable[..., Any], caller: Caller) -> Callable[..., Any]:
     @wraps(check, updated=())
     def verify(question: Question, path: ReasoningPath) -> Any:
         said = check(question, path)
-        return caller.start(lambda: said).ended.result().result() if isawaitable(said) else said
+        return caller.start(lambda: said).wait() if isawaitable(said) else said
 
     verify.__name__ = verifier_name(check)
     return verify

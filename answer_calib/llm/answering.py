@@ -21,7 +21,7 @@ from ..core.decision import Calibrator, Decision, PolicyDecision
 from ..core.errors import InputError, option
 from ..core.records import Question, ReasoningPath
 from ..core.replay import Cost
-from .calls import CallFailed
+from .calls import CallFailed, Reply
 from .live import Live
 from .pipeline import Plan, Progress, ballot_of, cut_short_by, follow_policy
 from .scheduler import AsyncScheduler, Usage
@@ -85,7 +85,14 @@ class LiveQuestion:
             outcome = DeadlinePassed(f"the deadline of {self.deadline:g} s passed{cause}")
         if isinstance(outcome, Decision):
             return self._with_cost(outcome)
-        return await run_in(OWN_THREAD, partial(self._best_so_far, outcome))
+        try:
+            if replies := self._replies():
+                return await run_in(OWN_THREAD, partial(self._best_so_far, replies, outcome))
+            if isinstance(outcome, DeadlinePassed):
+                raise DeadlinePassed(f"no reply had come when {outcome}")
+            raise InputError(str(outcome)) if isinstance(outcome, CallFailed) else outcome
+        finally:
+            del outcome  # its traceback may now hold this frame
 
     async def _follow(self) -> Decision | Exception:
         self._progress = Progress()
@@ -94,14 +101,12 @@ class LiveQuestion:
         work = follow_policy(self.question, self.plan, self._progress)
         return await self._scheduler.run(work, partial(run_in, self.steps))
 
-    def _best_so_far(self, fault: Exception) -> PolicyDecision:
+    def _replies(self) -> list[Reply]:
+        asked = [self.plan.request(self.question, i) for i in range(self.plan.paths)]
+        return [*filter(None, self._memory.recall(asked)), *self._unused][: self.plan.paths]
+
+    def _best_so_far(self, replies: Sequence[Reply], fault: Exception) -> PolicyDecision:
         question, plan = self.question, self.plan
-        asked = [plan.request(question, i) for i in range(plan.paths)]
-        replies = [*filter(None, self._memory.recall(asked)), *self._unused][: plan.paths]
-        if not replies:
-            if isinstance(fault, DeadlinePassed):
-                raise DeadlinePassed(f"no reply had come when {fault}")
-            raise InputError(str(fault)) if isinstance(fault, CallFailed) else fault
         paths = [reply.as_path() for reply in replies]
         ballot = ballot_of(question, plan, paths, dict(self._progress.verdicts))
         chooser = plan.policy if isinstance(plan.policy, Calibrator) else UnifiedOrVotes(plan.alpha)

@@ -38,7 +38,7 @@ class _Room:
             return False
 
 # %% ../../nbs/04_models/22_garbage.ipynb #a6e1f22b
-_AHEAD, _MIDDLE, _REVIEW_EVERY = 10_000, 1, 1.0
+_AHEAD, _MIDDLE, _REVIEW_EVERY = 10_000, 1, 0.2
 
 
 class FullCollections:
@@ -66,7 +66,7 @@ class FullCollections:
     def _review(self) -> None:
         room = _Room()
         while True:
-            if self._out or self._ours != self._usual:
+            if self._out or not self._has_room or gc.get_threshold()[1:] != self._usual:
                 self._has_room = room.is_left()
                 with self._lock:
                     self._update()
@@ -77,16 +77,17 @@ class FullCollections:
         was_held, self._held = self._held, self._has_room and bool(self._out)
         if self._has_room and (self._held or was_held):
             self._excused, self._made = count, made
-        elif not self._has_room or made != self._made:
+        elif not self._has_room or made != self._made or count < self._excused:
             self._excused = 0
         self._set(self._held, self._excused)
 
     def _set(self, held: bool, excused: int) -> None:
         young, middle, full = found = gc.get_threshold()
-        middle = self._usual[0] if middle == self._ours[0] else middle
-        full = self._usual[1] if full == self._ours[1] else full
+        put_back = middle == _MIDDLE and full >= _AHEAD
+        middle = self._usual[0] if put_back or middle == self._ours[0] else middle
+        full = self._usual[1] if put_back or full == self._ours[1] else full
         self._usual = middle, full
-        if held:
+        if held and full:
             middle, full = min(middle, _MIDDLE), full + _AHEAD
         self._ours = middle, full + excused
         if self._ours != found[1:]:

@@ -135,7 +135,7 @@ class Sampler:
 
     def __init__(self, sample: Callable[[int], Any], caller: Caller) -> None:
         self._sample, self._caller = sample, caller
-        self._fault: Exception | None = None
+        self._faults: list[Exception] = []
         self.unused: deque[Reply] = deque()
 
     @property
@@ -174,16 +174,18 @@ class Sampler:
             await self._caller.start(partial(self._await, made, count)).result()
 
     async def _complete(self, requests: Sequence[Request]) -> Outcomes:
-        if not (self.unused or self._fault):
+        if not (self.unused or self._faults):
             try:
                 await self._draw(len(requests))
             except Exception as error:  # raised once the paths that came before it have been used
-                self._fault = error
+                self._faults.append(error)
                 if isinstance(error, RuntimeError) and "loop" in str(error):
                     error.add_note("To use asyncio in sample=, define it with `async def`.")
             except asyncio.CancelledError:
                 if not self.unused:  # any that a generator has given still count
                     raise
+        if self._faults and not self.unused:
+            raise self._faults.pop()
         if not self.unused:
-            raise self._fault or InputError(f"{option('sample')} returned no paths")
+            raise InputError(f"{option('sample')} returned no paths")
         return [self.unused.popleft() for _ in requests[: len(self.unused)]]

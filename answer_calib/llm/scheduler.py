@@ -345,6 +345,7 @@ class AsyncScheduler(_Dispatcher[T, AsyncBackend]):
                 for call in ended:
                     self._finish(*call.result())
         finally:
+            tasks.error = None  # its traceback holds this scheduler
             await self._cancel(calls)
 
     async def _call(self, backend: AsyncBackend, job: _Job, pause: float) -> _Ended:

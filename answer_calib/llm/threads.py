@@ -31,6 +31,28 @@ def kept(key: Hashable, make: Callable[[], _T]) -> _T:
     found: _T = _kept[place] if place in _kept else _kept.setdefault(place, make())
     return found
 
+# %% ../../nbs/04_models/18_threads.ipynb #2f015684
+class _Outcome(Generic[_T]):
+    def __init__(self) -> None:
+        self._errors: list[Exception] = []
+
+    def of(self, function: Callable[[], _T]) -> None:
+        try:
+            self._result = function()
+        except Exception as error:
+            self._errors.append(error)
+
+    async def of_awaited(self, start: Callable[[], Awaitable[_T]]) -> None:
+        try:
+            self._result = await start()
+        except Exception as error:
+            self._errors.append(error)
+
+    def take(self) -> _T:
+        if self._errors:
+            raise self._errors.pop()
+        return self._result
+
 # %% ../../nbs/04_models/18_threads.ipynb #f55983d8
 class _Jobs(ThreadPoolExecutor):
     """An executor that hands each job to `start`."""
@@ -63,9 +85,11 @@ def shared_thread(name: Hashable) -> Executor:
     return kept(("thread", name), lambda: _Jobs(ThreadPoolExecutor(1, "answer_calib").submit))
 
 
-def run_in(threads: Executor, function: Callable[[], _T]) -> Awaitable[_T]:
+async def run_in(threads: Executor, function: Callable[[], _T]) -> _T:
     """The result of a function that is called in another thread."""
-    return asyncio.wrap_future(threads.submit(copy_context().run, in_turn, function))
+    outcome: _Outcome[_T] = _Outcome()
+    await asyncio.wrap_future(threads.submit(copy_context().run, in_turn, outcome.of, function))
+    return outcome.take()
 
 # %% ../../nbs/04_models/18_threads.ipynb #b5f1fd6b
 def background_loop(
@@ -90,17 +114,26 @@ class RemoteTask(Generic[_T]):
     """`start()`, awaited on the event loop of another thread."""
 
     def __init__(self, loop: asyncio.AbstractEventLoop, start: Callable[[], Awaitable[_T]]) -> None:
-        async def awaited() -> _T:
-            return await start()
-
         def begin() -> None:
-            self._task = loop.create_task(awaited())
-            self._task.add_done_callback(self.ended.set_result)
+            self._task = loop.create_task(self._outcome.of_awaited(start))
+            self._task.add_done_callback(self._end)
 
         self._loop = loop
-        self.ended: Future[asyncio.Task[_T]] = Future()
+        self._outcome: _Outcome[_T] = _Outcome()
+        self.ended: Future[None] = Future()
         self.ended.set_running_or_notify_cancel()
         loop.call_soon_threadsafe(begin)
+
+    def _end(self, task: asyncio.Task[None]) -> None:
+        with suppress(asyncio.CancelledError):
+            task.exception()  # a task keeps what cancelled it, frames and all, until it is asked
+        self.ended.set_result(None)
+
+    def wait(self) -> _T:
+        """Block until the task has ended, and return its result."""
+        self.ended.result()
+        self._task.result()
+        return self._outcome.take()
 
     def cancel(self) -> None:
         """Cancel the task, from any thread."""
@@ -110,11 +143,12 @@ class RemoteTask(Generic[_T]):
     async def result(self) -> _T:
         """Wait for the task."""
         try:
-            return (await asyncio.wrap_future(self.ended)).result()
+            await asyncio.wrap_future(self.ended)
         except asyncio.CancelledError:
             self.cancel()
             await asyncio.wait([asyncio.wrap_future(self.ended)], timeout=1)
             raise
+        return self.wait()
 
 # %% ../../nbs/04_models/18_threads.ipynb #86a686d0
 _depth = ContextVar("depth", default=0)  # how many async functions of the user's are calling us
@@ -171,4 +205,4 @@ class Caller:
                 job()
         finally:
             task.cancel()
-        return task.ended.result().result()
+        return task.wait()
