@@ -63,7 +63,9 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_POST(self):
         server = self.server
-        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        if not (sent := self.rfile.read(int(self.headers["Content-Length"]))):
+            raise ConnectionError("the request was cancelled after its headers")
+        body = json.loads(sent)
         with server.lock:
             server.bodies.append(body)
             server.keys.append(self.headers["Authorization"])
