@@ -19,7 +19,9 @@ TOO_OLD = $(PYTHON) is not Python 3.11 or later. Name one that is: make $(MAKECM
 demo: .venv-demo/installed
 	.venv-demo/bin/answer-calib demo --out out/demo
 
-test: lint exported examples pytest
+test: exported
+	$(MAKE) -j2 lint examples
+	$(MAKE) pytest
 
 lint: .venv/installed
 	$(BIN)/ruff check nbs tests benchmarks setup.py
@@ -37,8 +39,9 @@ exported: .venv/installed
 examples: .venv/installed
 	OMP_NUM_THREADS=1 $(BIN)/nbdev-test --n-workers 2
 
+# By default the files with the fewest tests go last. Those are slow, and leave a worker idle.
 pytest: .venv/installed
-	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder
 
 export: .venv/installed
 	$(BIN)/ruff format nbs tests benchmarks

@@ -37,6 +37,14 @@ async def never(count):
     await asyncio.Event().wait()
 
 
+@pytest.fixture(autouse=True)
+def small_heap():
+    """Spares each collection the libraries that other tests have loaded."""
+    gc.freeze()
+    yield
+    gc.unfreeze()
+
+
 @pytest.fixture
 def process(monkeypatch):
     """What the process seems to hold. Its `review()` returns once that has been acted on."""
@@ -223,7 +231,6 @@ def test_freezing_starts_the_count_afresh(process):
     during(lambda: [gc.collect(1) for _ in range(50)])
     process.review()
     gc.freeze()
-    gc.unfreeze()
     process.review()
     assert threshold() == 10
 
