@@ -135,11 +135,12 @@ class Sampler:
 
     def __init__(self, sample: Callable[[int], Any], caller: Caller) -> None:
         self._sample, self._caller = sample, caller
-        self._faults: list[Exception] = []
+        self._faults: list[Exception] = []  # at most one, let go of as it is raised
         self.unused: deque[Reply] = deque()
 
     @property
     def live(self) -> Live:
+        """Made on demand: it refers to this sampler, so keeping it would make a cycle."""
         return Live("", AsyncBackend(list, self._complete, 1), set(), self.unused)
 
     def _take(self, made: object, count: int) -> None:
