@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Array', 'Ints', 'PATH_FEATURES', 'POOL_FEATURES', 'PathTable', 'path_table']
 
-# %% ../../nbs/03_learning/01_features.ipynb #ade87b3c
+# %% ../../nbs/03_learning/01_features.ipynb #8293aee7
 import re
 from collections import Counter
 from collections.abc import Sequence
@@ -19,11 +19,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..answers.arithmetic import check_sums
-from ..answers.choices import options_of
 from ..answers.forms import plain
-from ..answers.numbers import value_of
-from ..answers.questions import Asked, asked
-from ..answers.values import results
+from ..answers.numbers import results, value_of
+from ..answers.questions import Asked, asked, options_of
 from ..core.ballot import Ballot, share, was_tried
 from ..core.decision import cost_of
 

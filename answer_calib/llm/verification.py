@@ -7,15 +7,16 @@ __all__ = ['OwnVerifier', 'AnyVerifier', 'DEFAULT_VERIFIER', 'VERIFIERS', 'numbe
            'says_yes', 'Verdict', 'verify', 'Verifier', 'verifier_name', 'own_verdict', 'ModelVerifier',
            'BackwardVerifier', 'judge']
 
-# %% ../../nbs/05_models/03_verification.ipynb #b8bdf1d4
+# %% ../../nbs/05_models/03_verification.ipynb #550a3c5b
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Protocol, runtime_checkable
 
-from ..answers.choices import options_of
+from ..answers.equality import same_answer
+from ..answers.questions import options_of
 from ..answers.reading import OUT_OF_TOKENS, ending
-from ..answers.standard import read_answer, same_answer
+from ..answers.standard import StandardProtocol
 from ..core.errors import InputError
 from ..core.loop import VERIFIER_SIGNAL, VerdictFields
 from ..core.records import Question, ReasoningPath, as_signal, plain_value
@@ -110,7 +111,7 @@ def restate(asked: str, answer: str, max_tokens: int = 1024) -> Work[tuple[str, 
     usable = not _cut_off(reply) and _is_faithful(reply.text, asked, answer)
     return reply.text if usable else _quoted(asked, answer), reply
 
-# %% ../../nbs/05_models/03_verification.ipynb #ea563818
+# %% ../../nbs/05_models/03_verification.ipynb #e721a9bf
 _SOLVED = (
     "Question: A ferry has 40 people. X get off and 8 get on. There are 41 aboard. What is X?",
     "40 - X + 8 = 41\n48 - X = 41\nX = 48 - 41 = 7",
@@ -126,7 +127,8 @@ def _backward(mask: Mask, statement: str, answer: str, max_tokens: int) -> Reque
 
 
 def _recovers(reply: Reply, number: str) -> bool | None:
-    found = read_answer(reply.text, finish_reason=reply.finish_reason).answer
+    path = ReasoningPath(text=reply.text, finish_reason=reply.finish_reason)
+    (found,) = StandardProtocol().read(Question(paths=[path])).answers
     if found is None:
         return None if _cut_off(reply) or not reply.text else False
     return same_answer(found.removesuffix("%"), number)

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['ROSCOE_METRICS', 'STEP_METRICS', 'stem', 'Equations', 'score_chains', 'check_request', 'score_paths']
 
-# %% ../../nbs/06_roscoe/04_scorer.ipynb #5991dedf
+# %% ../../nbs/06_roscoe/04_scorer.ipynb #60508c59
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -13,9 +13,9 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from ..answers.choices import options_of
 from ..answers.forms import lowered
 from ..answers.passages import after_thinking
+from ..answers.questions import options_of
 from ..core.errors import InputError
 from ..core.logprobs import LOGPROB_SIGNALS
 from ..core.records import Question
