@@ -116,11 +116,11 @@ def struck_from(text: str, secrets: Iterable[str]) -> str:
         text = re.sub(whole_word, HIDDEN, text) if len(form) < 8 else text.replace(form, HIDDEN)
     return text
 
-# %% ../../nbs/05_models/09_wire.ipynb #9cb0ab64
+# %% ../../nbs/05_models/09_wire.ipynb #519af1d6
 def _usable(reply: Reply) -> Reply | EmptyReply:
     if (ending := reply.finish_reason) in ("error", "abort"):
         return EmptyReply("the server sent a broken reply", billed=reply)
-    if not (reply.tidied(()).text or ending == "length" or is_withheld(ending)):
+    if not (reply.tidied(()).text or reply.tool_calls or ending == "length" or is_withheld(ending)):
         return EmptyReply("the server sent a reply with no content", billed=reply)
     return reply
 
