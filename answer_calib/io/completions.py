@@ -21,7 +21,7 @@ from ..answers.reading import is_withheld
 from ..core.logprobs import TOP_TOKENS, summarise
 from ..core.records import ReasoningPath
 
-# %% ../../nbs/04_files/08_completions.ipynb #f61ccdcb
+# %% ../../nbs/04_files/08_completions.ipynb #70f1ec0b
 _HARMONY = re.compile(r"analysis(?![\s:.,;]|$)|analysis.*assistantfinal", re.S)  # gpt-oss, untagged
 
 
@@ -41,7 +41,7 @@ class Reply:
     reasoning_tokens: NonNegativeInt | None = None  # of `tokens`
     cost: NonNegativeFloat | None = None  # in US dollars
     tool_calls: list[Any] = field(default_factory=list, hash=False)  # as the chat API gives them
-    message: Mapping[str, Any] = field(default_factory=dict, compare=False)  # as it was sent
+    choice: Mapping[str, Any] = field(default_factory=dict, compare=False, repr=False)  # as sent
 
     def tidied(self, stop: Sequence[str]) -> "Reply":
         """The reply with its thoughts set apart, and cut at the first stop string."""
@@ -64,7 +64,8 @@ class Reply:
         """The reply as a path of a pool."""
         path = {"text": self.text, "tokens": self.tokens, "finish_reason": self.finish_reason}
         implied = {"role": "assistant", "content": self.text, "tool_calls": self.tool_calls or ()}
-        message = {k: v for k, v in self.message.items() if (k, v) not in implied.items()}
+        sent = self.choice.get("message") or {}
+        message = {k: v for k, v in sent.items() if (k, v) not in implied.items()}
         optional = {
             "tool_calls": self.tool_calls or None,
             "message": message or None,
@@ -116,7 +117,7 @@ def _measured(reply: Reply, logprobs: Any, stop: Sequence[str]) -> Reply:
         return with_signals(reply, [token.get("token", "?") for token in tokens], measures, stop)
     return reply
 
-# %% ../../nbs/04_files/08_completions.ipynb #bb9ff2c2
+# %% ../../nbs/04_files/08_completions.ipynb #837b699e
 def content_text(content: Any) -> str:
     """The text of a chat message's content, which is a string or a list of parts."""
     parts = content if isinstance(content, list) else [content]
@@ -148,8 +149,7 @@ def _reply(written: Any, stop: Sequence[str]) -> Reply:
     said = choice.message or _Message(content=choice.text)
     text, reasoning = content_text(said.content), said.reasoning_content or said.reasoning or ""
     calls = said.tool_calls or [{"function": call} for call in [said.function_call] if call]
-    sent = written.get("message") or {}
-    reply = Reply(text, choice.finish_reason, reasoning=reasoning, tool_calls=calls, message=sent)
+    reply = Reply(text, choice.finish_reason, reasoning=reasoning, tool_calls=calls, choice=written)
     if said.refusal and not text.strip():
         return replace(reply, text=said.refusal, finish_reason="refusal")
     return _measured(reply, choice.logprobs, stop)

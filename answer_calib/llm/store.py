@@ -23,7 +23,7 @@ from ..answers.passages import without_thoughts
 from ..core.errors import InputError, option
 from .calls import Reply, Request, T, Work, step
 
-# %% ../../nbs/05_models/05_store.ipynb #93e8b238
+# %% ../../nbs/05_models/05_store.ipynb #a9fa8b68
 class CallStore:
     """Replies by key."""
 
@@ -51,7 +51,7 @@ class CallStore:
         """Store replies for good. The first reply to a call is the one that stays."""
         with self._database as database:
             for key, reply in replies.items():
-                kept = asdict(replace(reply, message={}))  # a pool has no use for the message
+                kept = asdict(replace(reply, choice={}))  # a pool has no use for it
                 row = [key, json.dumps({k: v for k, v in kept.items() if v not in ({}, [])})]
                 if database.execute("INSERT OR IGNORE INTO calls VALUES (?, ?)", row).rowcount:
                     database.execute("REPLACE INTO origins VALUES (?, ?)", [key, origin])
