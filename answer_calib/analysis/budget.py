@@ -7,11 +7,11 @@ __all__ = ['FEWER_PATHS', 'DIALS', 'OwnPolicy', 'Means', 'PRICES', 'LIMITS', 'Ru
            'fitted_runs', 'fitted_means', 'as_table', 'replays', 'reference_among', 'summarise_replays', 'frontier',
            'answered', 'error_limits']
 
-# %% ../../nbs/07_analysis/07_budget.ipynb #5a01cd74
+# %% ../../nbs/07_analysis/07_budget.ipynb #1d7bb472
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import astuple
 from fractions import Fraction
 from math import nan
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -134,7 +134,7 @@ def fitted_means(rule: str, runs: RunsByDial) -> Means:
         for dial, each in runs.items()
     }
 
-# %% ../../nbs/07_analysis/07_budget.ipynb #d8cd0660
+# %% ../../nbs/07_analysis/07_budget.ipynb #7c8f7fa6
 def _judged_one_by_one(ballot: Ballot) -> bool:
     pairs = ((share(ballot.paths[i]), ballot.answers[i]) for i in ballot.voters)
     return any(own is not None and own != ballot.checked[answer] for own, answer in pairs)
@@ -154,7 +154,7 @@ def _reference(examples: Sequence[Graded], alpha: Fraction, scored: pd.DataFrame
         method = methods_for(examples, alpha=alpha)[name] if whole else UnifiedOrVotes(alpha)
         scored = outcomes(examples, {name: method})
     one_by_one = any(map(_judged_one_by_one, ballots))
-    costs = [astuple(_recorded_cost(ballot, one_by_one)) for ballot in ballots]
+    costs = [attrgetter(*COSTS)(_recorded_cost(ballot, one_by_one)) for ballot in ballots]
     correct = scored.loc[scored["method"] == name, "correct"]
     return {PolicyRow(name, name): np.column_stack([correct, costs]).astype(float)}
 

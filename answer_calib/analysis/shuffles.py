@@ -5,18 +5,17 @@
 # %% auto #0
 __all__ = ['StoppingRule', 'COSTS', 'latin_orders', 'VoteCounts', 'kept_paths', 'Shuffles']
 
-# %% ../../nbs/07_analysis/06_shuffles.ipynb #3374c731
+# %% ../../nbs/07_analysis/06_shuffles.ipynb #af0d70fb
 from collections.abc import Iterable, Sequence
-from dataclasses import fields
 from itertools import chain, permutations
 from math import ceil, factorial, isnan, nan
+from operator import attrgetter
 from typing import Any, NamedTuple, TypeGuard
 
 import numpy as np
 
 from .scaling import Array, PathArrays
 from ..core.ballot import Ballot, Graded
-from ..core.decision import Cost
 from ..core.loop import NotRecorded, Recording
 from answer_calib.core.policies import (
     Adaptive,
@@ -122,8 +121,8 @@ def kept_paths(
         np.copyto(places[at], ends[weighing], where=~satisfied[at])
     return np.asarray(counts.orders[np.arange(len(counts.orders)), places])
 
-# %% ../../nbs/07_analysis/06_shuffles.ipynb #61d146b0
-COSTS = [field.name for field in fields(Cost)]
+# %% ../../nbs/07_analysis/06_shuffles.ipynb #9216bee7
+COSTS = ["paths", "verified_answers", "calls", "tokens", "rounds"]
 # The orders in a whole pool, if its questions have up to 64 paths:
 _COUNTED, _LOOPED, _FITTED = 250_000, 40_000, 3_000
 _PRICED = 80  # the close races whose checks are priced, if the pool has fewer questions
@@ -143,7 +142,7 @@ class _CloseRace(NamedTuple):
     def step(self, ballot: Ballot) -> Move:
         return Draw(ballot.left) if ballot.left else self.rule.step(ballot)
 
-# %% ../../nbs/07_analysis/06_shuffles.ipynb #e5a22bdd
+# %% ../../nbs/07_analysis/06_shuffles.ipynb #e692f401
 class Shuffles:
     """The question of this `number`, in a pool of so many `questions`, in its seeded orders."""
 
@@ -159,7 +158,7 @@ class Shuffles:
 
     def _looped(self, policy: Policy, orders: Array) -> Array:
         runs = (self.recording.replay(policy, order) for order in orders.tolist())
-        bills = [(self.example.is_right(path), *vars(cost).values()) for path, cost in runs]
+        bills = [(self.example.is_right(path), *attrgetter(*COSTS)(cost)) for path, cost in runs]
         return np.asarray(np.array(bills, dtype=float).sum(axis=0) / len(bills))
 
     def _counted(self, rules: Sequence[StoppingRule], counts: VoteCounts) -> Array:

@@ -52,7 +52,7 @@ if TYPE_CHECKING:
 
 _log = logging.getLogger(__name__)
 
-# %% ../../nbs/10_commands/10_ask.ipynb #2668ea0b
+# %% ../../nbs/10_commands/10_ask.ipynb #0378bfe9
 class DeadlinePassed(ModelError, TimeoutError):
     """The deadline came before any path did."""
 
@@ -113,7 +113,8 @@ class LiveQuestion:
 
     def _best_so_far(self, replies: Sequence[Reply]) -> Decision:
         so_far, self._account = self._account, ModelSupplier(self._question, self._plan).account()
-        self._account.add_paths([reply.as_path() for reply in replies])
+        paths = {number: reply.as_path() for number, reply in enumerate(replies)}
+        self._account.add_paths([*paths], paths)
         self._account.add_verdicts(dict(so_far.verdicts))
         self._account.rounds = so_far.rounds
         return best_so_far(self._policy, self._account.ballot)

@@ -143,16 +143,16 @@ def decided(
         yield decision
     chooser.warn()
 
-# %% ../../nbs/10_commands/04_deciding.ipynb #58e8713c
+# %% ../../nbs/10_commands/04_deciding.ipynb #ff844e38
 def _allowed(policy: Policy, question: Question) -> int:
     if isinstance(own := getattr(policy, "paths", None), Integral) and 0 < int(own) < MAX_PATHS:
         return int(own)
     if question.cut_short_by is None or question.cut_short_by.startswith(("vote", "lazy")):
         return len(question.paths)
-    most = question.provenance.get("paths") if isinstance(question.provenance, dict) else None
+    most = question.facts.get("paths")
     return max(len(question.paths), most if isinstance(most, int) else DEFAULT_PATHS)
 
-# %% ../../nbs/10_commands/04_deciding.ipynb #dec17a6c
+# %% ../../nbs/10_commands/04_deciding.ipynb #d6be7403
 def _replayed(question: Question, policy: Policy, chooser: Chooser) -> PolicyDecision:
     most, name = chooser.paths or _allowed(policy, question), policy_name(policy)
     if isinstance(policy, FittedPolicy) and not question.question and question.id is None:
@@ -161,7 +161,7 @@ def _replayed(question: Question, policy: Policy, chooser: Chooser) -> PolicyDec
     decision, account = replay(question, chooser.reader(question), policy, most)
 
     lacks = []
-    if account.ran_short or account.forced:
+    if account.ran_short or account.interrupted:
         lacks.append("wanted more paths than there are; live, it might answer otherwise")
     just_votes = isinstance(policy, Lead) and not any(map(was_tried, question.paths))
     if account.lacks_verdicts and not just_votes:
@@ -174,6 +174,7 @@ def _replayed(question: Question, policy: Policy, chooser: Chooser) -> PolicyDec
         chooser.checked(question, decision),
         account.cost,
         account.interrupted,
+        numbers=tuple(account.numbers),
         cut_short_by=name,
         provenance=question.provenance,
         messages=getattr(question, "messages", None),

@@ -5,10 +5,10 @@
 # %% auto #0
 __all__ = ['share', 'was_tried', 'Ballot', 'AnswerProtocol', 'Graded', 'grade']
 
-# %% ../../nbs/01_method/03_ballot.ipynb #835d1d92
+# %% ../../nbs/01_method/03_ballot.ipynb #c2811292
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fractions import Fraction
 from functools import cached_property, lru_cache
 from statistics import mean
@@ -32,7 +32,7 @@ def was_tried(path: ReasoningPath) -> bool:
     """Whether verification was tried on the path, even if it found nothing to check (0 of 0)."""
     return path.verified is not None or path.score is not None
 
-# %% ../../nbs/01_method/03_ballot.ipynb #6178f759
+# %% ../../nbs/01_method/03_ballot.ipynb #7e64e4c6
 @dataclass(frozen=True)
 class Ballot:
     """A question's paths and the answer read from each (None if it gives none), without gold."""
@@ -47,6 +47,7 @@ class Ballot:
     id: str | int | None = None
     stopped_early: bool = False  # whether a policy let the answers decide how many paths to draw
     left: int = MAX_PATHS  # the paths that a policy may still draw
+    left_of: Mapping[str, int] = field(default_factory=dict, compare=False)  # by named model
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "paths", tuple([path.ungraded() for path in self.paths]))

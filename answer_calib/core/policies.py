@@ -26,12 +26,13 @@ from answer_calib.core.calibrators import (
 from .decision import Decision, choose
 from .errors import InputError
 
-# %% ../../nbs/01_method/08_policies.ipynb #aa130244
+# %% ../../nbs/01_method/08_policies.ipynb #107538a5
 @dataclass(frozen=True)
 class Draw:
-    """Sample this many more paths."""
+    """Sample this many more paths: from `model`, or else those that come next."""
 
     count: int
+    model: str | None = None
 
 
 @dataclass(frozen=True)

@@ -50,7 +50,7 @@ _Text = Annotated[str, BeforeValidator(as_text)]
 _Answer = Annotated[str, BeforeValidator(answer_text)]
 _Count = Annotated[int, Field(ge=0)]
 
-# %% ../../nbs/01_method/02_records.ipynb #0eca9198
+# %% ../../nbs/01_method/02_records.ipynb #ade914c4
 _GRADES = {"true": True, "1": True, "false": False, "0": False}
 
 Signal = float | list[float]
@@ -107,6 +107,16 @@ class ReasoningPath(BaseModel):
         name = as_text((self.model_extra or {}).get("model"))
         return name if isinstance(name, str) and name else None
 
+    def amount(self, key: str) -> float | None:
+        """The number under `key`, such as "input_tokens", if it is finite and not negative."""
+        value: Any = (self.model_extra or {}).get(key)
+        return value if _is_finite(value) and value >= 0 else None
+
+    @property
+    def cost(self) -> float | None:
+        """The path's share of its request's bill, in US dollars."""
+        return self.amount("cost")
+
     @property
     def signals(self) -> dict[str, Signal] | None:
         """Named evidence about the path, such as a reward. Higher is taken to be better."""
@@ -158,7 +168,7 @@ def signal_faults(paths: Iterable[ReasoningPath]) -> list[str]:
                 faults.append(f"the signal {name!r} is not a finite number, so counts as missing")
     return [*dict.fromkeys(faults)]
 
-# %% ../../nbs/01_method/02_records.ipynb #106f66c7
+# %% ../../nbs/01_method/02_records.ipynb #ecb38417
 MAX_PATHS = 10_000
 
 
@@ -218,6 +228,11 @@ class Question(BaseModel):
             any(path.correct is not None for path in self.paths)
             and not any(path.lacks_grade for path in self.paths)
         )
+
+    @property
+    def facts(self) -> Mapping[str, Any]:
+        """The entries of `provenance`, if it has any."""
+        return self.provenance if isinstance(self.provenance, Mapping) else {}
 
     @property
     def where(self) -> str:

@@ -87,7 +87,7 @@ class SamplingPlan:
         sampled = replace(greedy, temperature=self.temperature, logprobs=self.logprobs)
         return replace(sampled, seed=self.seed, sample=sample)
 
-# %% ../../nbs/05_models/06_pipeline.ipynb #6ab74a03
+# %% ../../nbs/05_models/06_pipeline.ipynb #5dd1a22d
 @dataclass
 class ModelSupplier:
     """Supplies a question's paths and verdicts by the calls that the plan describes."""
@@ -100,9 +100,9 @@ class ModelSupplier:
         """An empty account for the question."""
         return Account(reader(self.question, self.plan.answers), self.plan.most_paths)
 
-    def draw(self, start: int, count: int) -> Work[list[ReasoningPath]]:
-        replies = yield [self.plan.request(self.question, start + i) for i in range(count)]
-        return [reply.as_path() for reply in replies]
+    def draw(self, numbers: Sequence[int]) -> Work[dict[int, ReasoningPath]]:
+        replies = yield [self.plan.request(self.question, number) for number in numbers]
+        return {number: reply.as_path() for number, reply in zip(numbers, replies, strict=False)}
 
     def verify(self, ballot: Ballot, paths: Sequence[int]) -> Work[list[VerdictFields]]:
         if self.plan.verifier is None:
