@@ -6,10 +6,10 @@
 __all__ = ['Weights', 'VERDICT_FEATURES', 'TRUST_FEATURES', 'check_names', 'as_vector', 'named', 'Ranker', 'LabelledStates',
            'score_table', 'z_score', 'is_a_gain', 'fit_ranker']
 
-# %% ../../nbs/03_learning/03_ranker.ipynb #56aadb37
+# %% ../../nbs/03_learning/03_ranker.ipynb #7b3dff0b
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Annotated, Any, NamedTuple
 
 import numpy as np
@@ -18,7 +18,7 @@ from pydantic import Field
 from ..core.ballot import Ballot
 from ..core.signals import signal_values
 from .features import Array, Ints
-from .prefixes import FeatureSet
+from .prefixes import UNSCALED, FeatureSet
 
 # %% ../../nbs/03_learning/03_ranker.ipynb #2b1617ec
 Weights = Mapping[str, Annotated[float, Field(ge=-1e9, le=1e9)]]  # a name left out has no weight
@@ -192,19 +192,19 @@ def _choices(rows: Array, state: Ints, right: Array, weight: Array) -> _Choices:
     winners = np.add.reduceat(right, starts).repeat(np.diff(starts, append=len(state)))
     return _Choices(rows, starts, right / winners.clip(min=1), weight)
 
-# %% ../../nbs/03_learning/03_ranker.ipynb #c21f95ef
+# %% ../../nbs/03_learning/03_ranker.ipynb #6a0023e5
 _GOOD_SIGNS = ("whole", "in_working", "uses_givens")
 _BAD_SIGNS = ("negative", "fractional_count", "in_question", "slip", "doubts", "approximates")
-_PRIOR = {"log_votes": 1.0, "share": 1.0, "verified": 0.15}
+_PRIOR = {"log_votes": 1.0, "share": 1.0, "verified": 0.15, "best_skill": 1.0}
 _PRIOR |= {f"own {n}": 0.15 for n in _GOOD_SIGNS} | {f"own {n}": -0.15 for n in _BAD_SIGNS}
 
 
 def _most_probable(choices: _Choices, expected: Array, sources: Any) -> tuple[Array, Array, Array]:
     """The weights, the variances of their priors, and the curvature of the likelihood."""
-    w, variance = expected.copy(), np.where(np.isin(sources, ["votes", "prefix"]), 1, 0.03)
+    w, variance = expected.copy(), np.where(np.isin(sources, UNSCALED), 1, 0.03)
     for turn in range(8):
         if turn >= 2:  # a vote never counts against an answer, whatever a small pool suggests
-            wrong_way = (sources == "votes") & (w < 0)
+            wrong_way = np.isin(sources, ["votes", "skill"]) & (w < 0)
             expected[wrong_way], variance[wrong_way] = 0.01, 1e-8
         p, errors = choices.residuals(w)
         if turn in (0, 1, 2, 4, 6):  # the costly part, and it soon settles
@@ -213,15 +213,15 @@ def _most_probable(choices: _Choices, expected: Array, sources: Any) -> tuple[Ar
         w += _step(errors @ choices.rows - (w - expected) / variance, whole)
         uncertainty = np.linalg.inv(whole).diagonal()
         settled = 1 - uncertainty / variance  # how far the data fix each weight
-        for source in set(sources) - {"votes", "prefix"} if 2 <= turn < 7 else ():
+        for source in set(sources) - {*UNSCALED} if 2 <= turn < 7 else ():
             own = sources == source
             variance[own] = (((w - expected)[own] ** 2).sum() + 0.15**2) / (settled[own].sum() + 1)
     return w, variance, curvature
 
-# %% ../../nbs/03_learning/03_ranker.ipynb #e9b10656
+# %% ../../nbs/03_learning/03_ranker.ipynb #1198a247
 def _needless(w: Array, covariance: Any, sources: Any) -> set[str]:
     """The sources of signals and models whose weights are not clearly other than 0."""
-    left = optional = {*sources} - {*FeatureSet().sources.values()}
+    left = optional = {*sources} - {*FeatureSet().sources.values(), *UNSCALED}
     while left:
         masks = {source: sources == source for source in sorted(left)}
         pulls = {s: np.linalg.solve(covariance[own][:, own], w[own]) for s, own in masks.items()}
@@ -273,7 +273,7 @@ def score_table(scores: Array, place: Any, shape: tuple[int, ...]) -> Array:
     table[place] = scores
     return table
 
-# %% ../../nbs/03_learning/03_ranker.ipynb #8c03ef67
+# %% ../../nbs/03_learning/03_ranker.ipynb #ab416238
 def z_score(gains: Array, groups: Ints) -> float:
     """The sum of the `gains`, in standard errors. Those of one group count as one."""
     each = np.bincount(groups, gains)
@@ -304,11 +304,11 @@ def _first_step(
         return states.right[np.arange(len(table)), table.argmax(axis=1)] * states.weight
 
     weights, table = fitted(sources != hidden)
+    alike = np.isin(sources, ["prefix", "skill", "company"]) | np.char.startswith(names, "all ")
+    plain = cache(lambda: fitted(alike | np.isin(names, ["log_votes", "share"])))
     vote = score_table(rows[:, names == "share"][:, 0], states.place, states.right.shape)
-    if is_a_gain(accuracy(table) - accuracy(vote), states.group, errors=2):
-        return weights, table
-    alike = (sources == "prefix") | np.char.startswith(names, "all ")
-    return fitted(alike | np.isin(names, ["log_votes", "share"]))
+    gains = accuracy(table) - accuracy(plain()[1] if features.skills else vote)
+    return (weights, table) if is_a_gain(gains, states.group, errors=2) else plain()
 
 # %% ../../nbs/03_learning/03_ranker.ipynb #1554f93b
 def fit_ranker(
