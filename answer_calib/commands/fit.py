@@ -59,7 +59,7 @@ def _fair_examples(pool: "Pool", paths: int | None) -> Sequence[Graded]:
         )
     return fair
 
-# %% ../../nbs/10_commands/06_fit.ipynb #9e5b8d0c
+# %% ../../nbs/10_commands/06_fit.ipynb #0daaa741
 def _policy(pool: "Pool", trainer: "PolicyTrainer") -> FittedPolicy:
     def apply(policy: FittedPolicy, question: int) -> Decision:
         return replay(pool.questions[question], pool.protocol, policy, policy.paths)[0]
@@ -75,7 +75,7 @@ def _policy(pool: "Pool", trainer: "PolicyTrainer") -> FittedPolicy:
 
 
 def _summary(policy: FittedPolicy, questions: int) -> Iterator[str]:
-    calls, tokens, rounds, accepted = astuple(policy.expected)
+    calls, tokens, rounds, accepted, _ = astuple(policy.expected)
     in_tokens = "" if isnan(tokens) else f" and {tokens:,.0f} tokens"
     yield (
         f"Fitted on {questions:,} questions. Expect {calls:.1f} calls{in_tokens} a question, in "

@@ -21,7 +21,7 @@ from ..learning.features import PATH_FEATURES
 from ..learning.fitted import FittedPolicy
 from ..learning.learned import Learned
 
-# %% ../../nbs/04_files/13_fits.ipynb #cbb26218
+# %% ../../nbs/04_files/13_fits.ipynb #10395542
 _Record = dict[str, Any]
 
 
@@ -50,6 +50,7 @@ def _from_policy_1(old: _Record) -> _Record:
         "ranker": old | {"features": features, "weights": weights},
         "rules": [[*map(move, rule)] for rule in old["rules"]],
         "hashes_ids": old.get("lot_by_id", False),
+        "models": {},
     }
 
 # %% ../../nbs/04_files/13_fits.ipynb #3a1249f6

@@ -53,7 +53,7 @@ def candidates(example: Graded, features: FeatureSet) -> Candidates:
     right = [example.correct[best[answer]] for answer in ballot.votes]
     return Candidates(features.whole_rows(ballot), np.array(right, dtype=bool))
 
-# %% ../../nbs/03_learning/04_learned.ipynb #2ada08cc
+# %% ../../nbs/03_learning/04_learned.ipynb #0bfc28e7
 @dataclass(frozen=True, kw_only=True)
 class Learned:
     """Chooses by fitted weights. Its confidence is the probability that the answer is right."""
@@ -61,6 +61,7 @@ class Learned:
     is_probability: bool = True
     protocol: str | None = None  # how its training answers were read, if that is known
     answers: str | None = None
+    reader_version: int | None = None
     cut_short_by: tuple[str, ...] = ()  # the policies that cut its training questions short
     ranker: Ranker = field(repr=False)
 

@@ -122,7 +122,7 @@ def _of_skills(rows: _Rows, wrote: Array, skills: Sequence[float]) -> Iterator[A
         yield np.where(speaks, skills, min(skills)).max(axis=1)
         yield np.log(speaks.sum(axis=1).clip(min=1))
 
-# %% ../../nbs/03_learning/02_prefixes.ipynb #7a40d35a
+# %% ../../nbs/03_learning/02_prefixes.ipynb #c9b3de91
 @dataclass(frozen=True)
 class Scale:
     """How a feature is standardised."""
@@ -149,6 +149,7 @@ class SignalRange:
     low: float
     high: float
     is_usual: bool = True
+    models: tuple[str, ...] = ()  # in a cascade, it is usual only on the paths of these
 
 # %% ../../nbs/03_learning/02_prefixes.ipynb #1ee6a7cf
 def _common_signals(ballots: Sequence[Ballot], hidden: str | None) -> dict[str, list[Any]]:

@@ -65,7 +65,7 @@ def _trust_rows(scores: Array, drawn: Ints) -> Array:
     columns = [np.ones(len(t)), share, _logit(total / (1 + total)), 1 / t, share / t, rival]
     return np.column_stack([*columns, own / total.clip(min=1e-300)])
 
-# %% ../../nbs/03_learning/03_ranker.ipynb #79c0e10f
+# %% ../../nbs/03_learning/03_ranker.ipynb #4081eaab
 @dataclass(frozen=True)
 class Ranker:
     """The weights of the three steps. Arrays of scores are (states, candidates), -inf if absent."""
@@ -135,7 +135,8 @@ class Ranker:
         reasons = []
         for name in self.signals:
             values, usual = signal_values(ballot, name).values(), self.features.signals[name]
-            if usual.is_usual and not values:
+            authors = {ballot.paths[i].model for i in ballot.voters}
+            if (authors & {*usual.models} if usual.models else usual.is_usual) and not values:
                 reasons.append(f"No path has {name}, which the fit relies on.")
             elif 2 * sum(not usual.low <= value <= usual.high for value in values) > len(values):
                 reasons.append(f"The signal {name} lies far outside the scale that the fit knows.")
