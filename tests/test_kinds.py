@@ -333,67 +333,6 @@ def test_other_sets():
     assert grades(["A, C", "B"], "AC", "B", "ABC", kind="multi-choice") == [True, True, False]
 
 
-@pytest.mark.parametrize(
-    "reply",
-    [
-        '{"b":[1.0,2],"a":"\\u00e9"}',
-        '```json\n{"a": "é",\n "b": [1, 2e0]}\n```',
-        '```\r\n{"a": "é", "b": [1, 2]}\r\n```',
-        'Here it is: ```json {"a": "é", "b": [1, 2]}```',
-        'Use {braces} as in [1]. {"a": "é", "b": [1, 2]} Done.\n[1] A source.',
-        '{"a": "draft"} No, rather {"a": "é", "b": [1, 2]}',
-        '<think>{"a": 0}</think>{"a": "é", "b": [1, 2]}',
-        '```python\nx = {"a": 0}\n```\n```json\n{"a": "é", "b": [1, 2]}\n```\nnot {"a": 1}',
-    ],
-)
-def test_spellings_of_one_json_value(reply):
-    assert answers(reply, kind="json") == ['{"a": "é", "b": [1, 2]}']
-    assert answers(reply, kind="json:a") == ["é"] and answers(reply, kind="json:b.1") == ["2"]
-    assert grades({"b": [1.0, 2], "a": "é"}, reply, kind="json") == [True]
-
-
-def test_json_values_that_differ():
-    texts = [
-        "[1, 2]",
-        "[2, 1]",
-        "1",
-        '"1"',
-        "true",
-        '{"a": 1}',
-        '{"a": 1, "b": null}',
-        '"A"',
-        '"a"',
-    ]
-    texts += ["9007199254740993", "9007199254740992", '{"a": "}"}']
-    assert answers(*texts, kind="json") == texts
-
-
-@pytest.mark.parametrize(
-    "reply",
-    ["It is 7.", '{"x": {"a": 1},, }', "{'a': 1}", '{"a": NaN}', '{"a": "\\ud83d"}', "[" * 5000],
-    ids=range(6),
-)
-def test_what_is_not_json_abstains(reply):
-    assert answers(reply, kind="json") == answers(reply, kind="json:a") == [None]
-
-
-def test_a_field_is_graded_against_its_value_or_the_whole():
-    paths = ['{"a": "spam"}', {"answer": "spam"}, {"answer": {"a": "spam"}}, '{"a": null}', "{}"]
-    for gold in ("spam", {"a": "spam"}, '{"a": "spam"}'):
-        assert grades(gold, *paths, kind="json:a") == [True, True, True, False, False]
-    assert grades(7, '{"a": 7.0}', '{"a": "7"}', '{"a": 0}', kind="json:a") == [True, True, False]
-    assert grades("7.50", '{"a": 7.5}', '{"a": "7.50"}', kind="json:a") == [True, True]
-    assert grades("False", '{"a": false}', '{"a": true}', kind="json:a") == [True, False]
-    for gold in ([1, "x"], '[1,"x"]'):
-        assert grades(gold, '{"a": [1, "x"]}', '{"a": ["x", 1]}', kind="json:a") == [True, False]
-    assert answers('{"a.b": 1}', '{"a": {"b": 2}}', '{"a": 3}', kind="json:a.b") == ["1", "2", None]
-
-
-def test_gold_that_is_not_json_is_refused():
-    with pytest.raises(InputError, match="'spam' is no answer of this kind"):
-        grades("spam", '{"a": "spam"}', kind="json")
-
-
 def move(reply):
     found = re.search(r"MOVE (\w+)", reply)
     return found and found[1].lower()

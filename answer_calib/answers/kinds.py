@@ -15,7 +15,7 @@ from ..core.errors import InputError, option
 if TYPE_CHECKING:
     from answer_calib.core.ballot import AnswerProtocol
 
-# %% ../../nbs/02_answers/22_kinds.ipynb #35450da6
+# %% ../../nbs/02_answers/22_kinds.ipynb #601c3577
 READER_VERSION = 2  # raised whenever a change makes some replies vote differently
 
 
@@ -48,8 +48,13 @@ KINDS: dict[str, Kind] = {
     "text": Kind("words, ignoring case, punctuation and articles", _lazy("voting", "Text")),
     "meaning": Kind("words, grouped by what they say (needs the roscoe extra)", None),
     "exact": Kind("the whole reply, unchanged", _lazy("voting", "Exact")),
-    "json": Kind("a JSON value, bare or fenced", _lazy("voting", "Json")),
-    "json:FIELD": Kind("one field of a JSON value, such as json:label", _lazy("voting", "Json")),
+    "json": Kind("a JSON value, bare or fenced", _lazy("structured", "json_kind")),
+    "json:FIELD": Kind("those fields together, as in json:a,b", _lazy("structured", "json_kind")),
+    "fields": Kind("each field of a JSON object by itself", _lazy("structured", "Fields")),
+    "fields:FIELD": Kind(
+        "each of those by itself, as in fields:a,b", _lazy("structured", "Fields")
+    ),
+    "tool": Kind("the tool calls, native or as text, or none", _lazy("structured", "Tool")),
 }
 
 # %% ../../nbs/02_answers/22_kinds.ipynb #d2a57fff

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['label_key', 'Labels', 'read_label']
 
-# %% ../../nbs/02_answers/19_labels.ipynb #4d8273a0
+# %% ../../nbs/02_answers/19_labels.ipynb #b6004730
 import json
 import re
 from collections.abc import Mapping
@@ -13,7 +13,7 @@ from functools import lru_cache
 
 from .choices import DENIES, REJECTS, is_ruled_out
 from .forms import lowered
-from .structures import json_field, json_values
+from .structures import canonical, given_values, json_field
 from .text import bare, flagged, second_thoughts
 from .vocabulary import either, entries, one_of
 from ..core.records import letters
@@ -102,7 +102,7 @@ def _unflagged(reply: str, labels: Labels | None) -> str | None:
         found = set(map(labels.named, [closing, *fields])) - {None} or {_asserted(reply, labels)}
     return found.pop() if len(found) == 1 else None
 
-# %% ../../nbs/02_answers/19_labels.ipynb #26ffd8db
+# %% ../../nbs/02_answers/19_labels.ipynb #017d3cb6
 _NAMES, _TASKS = entries("label"), entries("task")
 
 
@@ -160,8 +160,8 @@ def read_label(reply: str, choices: Mapping[str, str] | None = None) -> str | No
     labels = _labels(tuple(choices.items())) if choices else None
     if labels and (label := labels.named(reply)):
         return label
-    if objects := [value for value in json_values(reply) if value and value.startswith("{")]:
-        return _in_json(objects[-1], labels)
+    if objects := [value for value in given_values(reply) if isinstance(value, dict)]:
+        return _in_json(canonical(objects[0]), labels)
     start, label = _in_prose(reply, labels)
     thoughts = second_thoughts(reply, start)
     return _reconsidered(label, *thoughts, labels) if thoughts else label

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['asks_for_a_set', 'StandardProtocol']
 
-# %% ../../nbs/02_answers/16_standard.ipynb #5108e12b
+# %% ../../nbs/02_answers/16_standard.ipynb #b781c635
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
@@ -31,18 +31,17 @@ from answer_calib.answers.forms import (
 )
 from .numbers import localised, spell, value_of
 from answer_calib.answers.passages import (
-    answer_field,
     stated_answer,
     unescaped,
-    without_thoughts,
 )
 from .questions import Asked, asked
 from .reading import is_withheld, read
 from .reading import read_answer as read_answer
-from .replies import REFUSAL, opens_as_json
+from .replies import REFUSAL
 from .sentences import offered_unknown
+from .structured import recognised
 from .values import Found, measured
-from .voting import Json, KindProtocol, MultiChoice, Notices, indexed
+from .voting import KindProtocol, MultiChoice, Notices, indexed
 from ..core.ballot import Ballot
 from ..core.errors import InputError, option
 from ..core.records import Question, ReasoningPath
@@ -241,8 +240,8 @@ def _is_right(answer: str, ballot: Ballot, gold: _Said, question: Asked) -> bool
         said = _all_said(paths, question, None)
     return any(_matches(answer, each, gold, question) for each in set(said))
 
-# %% ../../nbs/02_answers/16_standard.ipynb #c8aec4a5
-_JSON, _option_sets = Json(), lru_cache(maxsize=1)(MultiChoice)  # each recalls its last reading
+# %% ../../nbs/02_answers/16_standard.ipynb #1e4aa6b1
+_option_sets = lru_cache(maxsize=1)(MultiChoice)  # it recalls its last reading
 _MAY_LIST = re.compile(r"[A-J](?:[A-J]+\b|\W{0,12}(?:and|boxed|,|&)\W{0,12}(?:boxed\{)?[A-J]\b)")
 
 
@@ -256,12 +255,6 @@ def _lists_options(path: ReasoningPath, options: Options | None) -> bool:
         return False
     is_run = options and 1 < len(answer) == len({*answer} & {*options.labels.values()})
     return bool(is_run or LETTERS.fullmatch(answer))
-
-
-def _is_data(path: ReasoningPath) -> bool:
-    text = path.text if path.answer is None else path.answer
-    reply = (without_thoughts(text) or "") if "{" in text else ""
-    return opens_as_json(lowered(reply)) and not answer_field(reply, lowered(reply))
 
 
 def _most(test: Callable[[ReasoningPath], bool], paths: Sequence[ReasoningPath]) -> bool:
@@ -289,7 +282,7 @@ def _other_kind(
         options or not question.in_order
     ):
         return _option_sets(notices)
-    return _JSON if not options and _most(_is_data, q.paths) else None
+    return recognised(q, lambda path: _said(path, question, options).answer is not None)
 
 # %% ../../nbs/02_answers/16_standard.ipynb #caf1b02e
 _ANY_LETTER = dict.fromkeys("ABCDEFGHIJ", "")

@@ -5,13 +5,14 @@
 # %% auto #0
 __all__ = ['protocol_for', 'read_answer']
 
-# %% ../../nbs/10_commands/01_answers.ipynb #87c0be6f
+# %% ../../nbs/10_commands/01_answers.ipynb #3bca412e
 from collections.abc import Iterable, Mapping
 
 from ..answers import kinds, reading
 from ..answers.kinds import Answers
 from ..answers.reading import Reading
 from ..answers.standard import asks_for_a_set
+from ..answers.structured import recognised
 from ..answers.voting import KindProtocol
 from ..core.ballot import AnswerProtocol
 from ..core.records import parse_question, plain_value
@@ -27,7 +28,7 @@ def protocol_for(answers: Answers) -> AnswerProtocol:
     """The protocol for any name in `KINDS`, an `AnswerKind`, or a function from text to answer."""
     return kinds.protocol_for(answers, meaning=_meaning)
 
-# %% ../../nbs/10_commands/01_answers.ipynb #8c6f3ba7
+# %% ../../nbs/10_commands/01_answers.ipynb #c1088a2c
 def read_answer(
     text: str | None,
     *,
@@ -43,13 +44,15 @@ def read_answer(
     wording = question if isinstance(question, str) else None
     if answers == "auto" and asks_for_a_set(wording, has_choices=choices is not None):
         answers = "multi-choice"
-    if answers == "auto":
-        return reading.read_answer(
-            text, question=question, choices=choices, finish_reason=finish_reason
-        )
     path = {"text": text, "finish_reason": finish_reason}
     record = {"question": question, "choices": choices, "paths": [path]}
     asked, protocol = parse_question(plain_value(record, "read_answer")), protocol_for(answers)
+    if answers == "auto":
+        if kind := recognised(asked, lambda _: True):
+            return kind.reading(asked.paths[0], asked)
+        return reading.read_answer(
+            text, question=question, choices=asked.choices, finish_reason=finish_reason
+        )
     if isinstance(protocol, KindProtocol):
         return protocol.reading(asked.paths[0], asked)
     (answer,) = protocol.read(asked).answers

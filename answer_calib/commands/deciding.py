@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Chooser', 'check_signals', 'decided', 'replayed']
 
-# %% ../../nbs/10_commands/04_deciding.ipynb #2dfbfe59
+# %% ../../nbs/10_commands/04_deciding.ipynb #26151cb2
 import logging
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -20,6 +20,7 @@ from ..core.ballot import AnswerProtocol, Ballot, was_tried
 from ..core.calibrators import Unified
 from ..core.decision import Calibrator, Decision, PolicyDecision
 from ..core.errors import InputError, option
+from ..core.fields import decision_of
 from ..core.loop import replay
 from ..core.policies import DEFAULT_PATHS, Lead, Policy, policy_name, worth_checking
 from ..core.records import MAX_PATHS, Question
@@ -49,7 +50,7 @@ def _unscored(method: object, ballot: Ballot) -> Iterator[str]:
         elif len(scored) < len(ballot.votes):
             yield f"an answer has no path with {name}, so it is ranked without evidence"
 
-# %% ../../nbs/10_commands/04_deciding.ipynb #6f819ff2
+# %% ../../nbs/10_commands/04_deciding.ipynb #972d1309
 @dataclass
 class Chooser:
     """A method or a policy at work on questions: how it reads them, and the gaps that it meets."""
@@ -62,6 +63,7 @@ class Chooser:
 
     def __post_init__(self) -> None:
         self.questions, self.gaps = 0, Counter[str]()
+        self._faults: list[str] = []  # of the kind of answer, on the questions that have one
         self._readers: dict[str, AnswerProtocol] = {}
         self.reader(Question(paths=()))  # a wrong name is refused at once
 
@@ -77,6 +79,9 @@ class Chooser:
     def checked(self, question: Question, decision: Decision) -> Decision:
         """`decision`, not vouched for if its method is a fit that has not met such a question."""
         self.questions += 1
+        if fault := decision.ballot.fault:
+            self.gaps[fault] += 1
+            self._faults.append(f"{question.where}: {fault}")
         decision = decision.doubted(why_copies(decision.ballot, question.provenance))
         use = Use(self.method, self._kind(question), self.protocol, self.paths, self.same_as)
         doubts = [
@@ -91,6 +96,8 @@ class Chooser:
 
     def warn(self) -> None:
         """Warn of each gap once, with the number of questions that had it."""
+        if len(self._faults) == self.questions > 0:
+            raise InputError(self._faults[0])
         for gap, count in self.gaps.items():
             where = f"on {count:,} of the questions, " if self.questions > 1 else ""
             logging.getLogger(__name__).warning(where + gap)
@@ -115,7 +122,7 @@ def check_signals(method: Method, ballots: Iterable[Ballot]) -> None:
             + option("columns", {"signals": "NAME"})
         )
 
-# %% ../../nbs/10_commands/04_deciding.ipynb #8d48bdc5
+# %% ../../nbs/10_commands/04_deciding.ipynb #72b5c06e
 def _needs_more_checks(method: Calibrator, question: Question, ballot: Ballot) -> bool:
     uses_verdicts = needs_verdicts(method) or isinstance(method, Learned)
     if not (uses_verdicts and (ballot.cut_short or ballot.checked)):
@@ -135,7 +142,7 @@ def decided(
         check_signals(method, (ballot for _, ballot in islice(ahead, 1000)))
     del ahead  # or it would hold every question
     for question, ballot in pairs:
-        decision = chooser.checked(question, method.decide(ballot))
+        decision = chooser.checked(question, decision_of(method, ballot))
         if _needs_more_checks(method, question, ballot):
             chooser.gaps["this method lacks verdicts, so unchecked answers count as average"] += 1
             if len(ballot.votes) > 1 and not isinstance(method, Learned):

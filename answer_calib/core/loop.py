@@ -4,21 +4,22 @@
 
 # %% auto #0
 __all__ = ['Reader', 'VerdictFields', 'NO_VERDICT', 'VERIFIER_SIGNAL', 'VERDICT_FIELDS', 'without_gold', 'reader', 'Account',
-           'Supplier', 'next_move', 'best_so_far', 'follow', 'replay', 'NotRecorded', 'Recording']
+           'Supplier', 'next_move', 'best_so_far', 'follow', 'replay', 'NotRecorded', 'Choice', 'Recording']
 
-# %% ../../nbs/01_method/09_loop.ipynb #bfbae3e2
+# %% ../../nbs/01_method/09_loop.ipynb #abf8a465
 from collections import Counter
 from collections.abc import Callable, Generator, Mapping, Sequence
 from dataclasses import replace
 from itertools import islice
 from math import nan
 from numbers import Integral
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from .ballot import AnswerProtocol, Ballot, was_tried
 from .calibrators import UnifiedOrVotes
 from .decision import Calibrator, Cost, Decision, cost_of, dollars_of
 from .errors import InputError
+from .fields import by_field, decision_of
 from .policies import Draw, Move, Policy, Verify, alpha_of, policy_name
 from .records import Question, ReasoningPath
 
@@ -142,10 +143,10 @@ class Supplier(Protocol):
     ) -> Generator[Any, Any, Sequence[VerdictFields]]:
         """A verdict for each of these `paths` of the ballot."""
 
-# %% ../../nbs/01_method/09_loop.ipynb #822c93d9
+# %% ../../nbs/01_method/09_loop.ipynb #dc14f5f2
 def next_move(policy: Policy, ballot: Ballot) -> Move:
     """The policy's move, provided that it draws a path, buys a new verdict, or decides."""
-    match move := policy.step(ballot):
+    match move := by_field(policy.step, ballot):
         case Decision():
             return move
         case Draw(count, str() | None) if isinstance(count, Integral) and count > 0:
@@ -159,12 +160,11 @@ def next_move(policy: Policy, ballot: Ballot) -> Move:
         "of at least one path, a Verify of paths whose answers have no verdict yet, or a Decision"
     )
 
-# %% ../../nbs/01_method/09_loop.ipynb #f4df08c7
+# %% ../../nbs/01_method/09_loop.ipynb #3041f406
 def best_so_far(policy: Policy, ballot: Ballot) -> Decision:
     """The policy's own `decide` if it has one, or else Eq 1 or the vote."""
-    if isinstance(policy, Calibrator):
-        return policy.decide(ballot)
-    return UnifiedOrVotes(alpha_of(policy)).decide(ballot)
+    method = policy if isinstance(policy, Calibrator) else UnifiedOrVotes(alpha_of(policy))
+    return decision_of(method, ballot)
 
 
 def follow(policy: Policy, supplier: Supplier, account: Account) -> Generator[Any, Any, Decision]:
@@ -241,9 +241,16 @@ def replay(
     account = Account(reader(question, protocol), most, [path.model for path in question.paths])
     return _Recorded(question.paths).replay(policy, account), account
 
-# %% ../../nbs/01_method/09_loop.ipynb #52604ad5
+# %% ../../nbs/01_method/09_loop.ipynb #25de4665
 class NotRecorded(InputError):
     """A policy asked for a verdict that the pool does not hold."""
+
+
+class Choice(NamedTuple):
+    """What a replay kept."""
+
+    path: int | None
+    answer: str | None
 
 
 class Recording:
@@ -256,6 +263,11 @@ class Recording:
 
     def replay(self, policy: Policy, order: Sequence[int]) -> tuple[int | None, Cost]:
         """Draw paths in `order`. Returns the chosen path's index in the pool, and the cost."""
+        choice, cost = self.choice(policy, order)
+        return choice.path, cost
+
+    def choice(self, policy: Policy, order: Sequence[int]) -> tuple[Choice, Cost]:
+        """The same, with the answer, which `Graded.is_right` needs if no path gave it."""
         whole, unmarked = self.ballot, self._unmarked
         answers = tuple(whole.answers[i] for i in order)
         supplier = _Recorded([whole.paths[i] for i in order], answers)
@@ -269,4 +281,4 @@ class Recording:
         if account.lacks_verdicts:
             raise NotRecorded(f"{whole.where}: the policy needs a verdict that no path has")
         chosen = None if decision.path is None else order[account.numbers[decision.path]]
-        return chosen, account.cost
+        return Choice(chosen, decision.answer), account.cost

@@ -6,10 +6,11 @@
 __all__ = ['Signal', 'MAX_PATHS', 'MAX_NESTING', 'as_text', 'answer_text', 'as_signal', 'ReasoningPath', 'is_lowest',
            'signal_faults', 'letters', 'Question', 'parse_question', 'plain_value']
 
-# %% ../../nbs/01_method/02_records.ipynb #34bdf477
+# %% ../../nbs/01_method/02_records.ipynb #95418ca3
 import json
 import sys
 from collections.abc import Iterable, Iterator, Mapping, ValuesView
+from copy import deepcopy
 from decimal import Decimal
 from itertools import count, islice, product
 from math import inf, isfinite, isnan
@@ -50,7 +51,7 @@ _Text = Annotated[str, BeforeValidator(as_text)]
 _Answer = Annotated[str, BeforeValidator(answer_text)]
 _Count = Annotated[int, Field(ge=0)]
 
-# %% ../../nbs/01_method/02_records.ipynb #ade914c4
+# %% ../../nbs/01_method/02_records.ipynb #574b74c2
 _GRADES = {"true": True, "1": True, "false": False, "0": False}
 
 Signal = float | list[float]
@@ -66,6 +67,11 @@ def as_signal(value: Any) -> Signal | None:
         return float(value) if _is_finite(value) else None
     steps = [step for step in value if step is not None]
     return [float(step) for step in steps] if steps and all(map(_is_finite, steps)) else None
+
+
+def _dumped(value: Any) -> Any:
+    """An object of an SDK, such as a tool call, as a dict."""
+    return value.model_dump(exclude_unset=True) if isinstance(value, BaseModel) else value
 
 
 class ReasoningPath(BaseModel):
@@ -87,9 +93,16 @@ class ReasoningPath(BaseModel):
     def _from_plain_text(cls, value: object) -> object:
         if isinstance(value, str) or value is None:
             return {"text": value or ""}
-        if not (isinstance(value, Mapping) and ("text" in value or "answer" in value)):
+        path = _dumped(value)
+        if isinstance(path, Mapping) and path.get("role") == "assistant" and "text" not in path:
+            path = {**path, "text": path.get("content")}  # a chat message
+        if not (isinstance(path, Mapping) and {"text", "answer", "tool_calls"} & path.keys()):
             raise ValueError("a path is a string, or an object with 'text' or 'answer'")
-        return {**value, "text": ""} if value.get("text", "") is None else value
+        if isinstance(calls := path.get("tool_calls") or [], list | tuple) and calls:
+            path = {**path, "tool_calls": [*map(_dumped, calls)]}
+        elif calls:
+            raise ValueError("'tool_calls' is a list, as the chat API gives it")
+        return {**path, "text": ""} if path.get("text", "") is None else path
 
     @model_validator(mode="after")
     def _counts_agree(self) -> Self:
@@ -106,6 +119,19 @@ class ReasoningPath(BaseModel):
         """Who wrote the path, where a pool mixes models or prompts."""
         name = as_text((self.model_extra or {}).get("model"))
         return name if isinstance(name, str) and name else None
+
+    @property
+    def tool_calls(self) -> list[Any] | None:
+        """The calls that the reply made, as the chat API gives them."""
+        return (self.model_extra or {}).get("tool_calls") or None
+
+    def as_message(self) -> dict[str, Any]:
+        """The path as a chat message. Its own `message` holds what the server sent otherwise."""
+        message: dict[str, Any] = {"role": "assistant", "content": self.text or self.answer or ""}
+        if self.tool_calls:
+            message |= {"content": self.text or None, "tool_calls": self.tool_calls}
+        sent = (self.model_extra or {}).get("message")
+        return deepcopy(message | sent if isinstance(sent, dict) else message)
 
     def amount(self, key: str) -> float | None:
         """The number under `key`, such as "input_tokens", if it is finite and not negative."""
@@ -135,7 +161,7 @@ class ReasoningPath(BaseModel):
     @property
     def lacks_grade(self) -> bool:
         """Whether the path says something that has no outside grade."""
-        return self.correct is None and bool(self.answer or self.text.strip())
+        return self.correct is None and bool(self.answer or self.text.strip() or self.tool_calls)
 
     def ungraded(self) -> Self:
         """The path without its `correct` key."""

@@ -1,0 +1,289 @@
+"""JSON, its fields and tool calls, as answers."""
+
+import json
+from pathlib import Path
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from replies import answers, grades
+
+from answer_calib import InputError, Question, calibrate, calibrate_file, read_answer
+
+
+def native(name, call_id="call_1", **arguments):
+    function = {"name": name, "arguments": json.dumps(arguments)}
+    return {"id": call_id, "type": "function", "function": function}
+
+
+def test_the_shared_cases(shared):
+    lines = Path(shared, "cases", "replies.jsonl").read_text(encoding="utf-8").splitlines()
+    cases = [c for c in map(json.loads, lines) if "JSON" in c["kind"] or "tool" in c["kind"]]
+    assert cases
+    for case in cases:
+        decision = calibrate(Question(**case), answers=case.get("answers"))
+        read = decision.ballot.answers
+        groups = [[i for i, a in enumerate(read) if a == each] for each in decision.ballot.votes]
+        assert groups == case.get("same", groups), case
+        assert decision.answer in case.get("expect", [decision.answer]), case
+        assert decision.answer not in case.get("expect_not", []), case
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        '{"b":[1.0,2],"a":"\\u00e9"}',
+        '```json\n{"a": "é",\n "b": [1, 2e0]}\n```',
+        '```\r\n{"a": "é", "b": [1, 2]}\r\n```',
+        'Here it is: ```json {"a": "é", "b": [1, 2]}```',
+        'Use {braces} as in [1]. {"a": "é", "b": [1, 2]} Done.\n[1] A source.',
+        '{"a": "draft"} No, rather {"a": "é", "b": [1, 2]}',
+        "{'a': 'é', 'b': [1, 2,],}",
+        '{a: "é", // the letter\n b: [1, 2] /* two */}',
+        '{\n  // a note\n  "a": "é"\n  "b": [1, 2]\n}',
+        "{“a”: “é”, “b”: [1, 2]}",
+        '<think>{"a": 0}</think>{"a": "é", "b": [1, 2]}',
+        '```python\nx = {"a": 0}\n```\n```json\n{"a": "é", "b": [1, 2]}\n```\nnot {"a": 1}',
+    ],
+)
+def test_spellings_of_one_json_value(reply):
+    assert answers(reply, kind="json") == ['{"a": "é", "b": [1, 2]}']
+    assert answers(reply, kind="json:a") == ["é"] and answers(reply, kind="json:b.1") == ["2"]
+    assert grades({"b": [1.0, 2], "a": "é"}, reply, kind="json") == [True]
+
+
+def test_json_values_that_differ():
+    texts = [
+        "[1, 2]",
+        "[2, 1]",
+        "1",
+        '"1"',
+        "true",
+        '{"a": 1}',
+        '{"a": 1, "b": null}',
+        '"A"',
+        '"a"',
+    ]
+    texts += ["9007199254740993", "9007199254740992", '{"a": "}"}']
+    assert answers(*texts, kind="json") == texts
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        *["It is 7.", '{"a": NaN}', '{"a": "\\ud83d"}', "[" * 5000, "[" * 5000 + "]" * 5000],
+        *['{"a": 3 + 4}', '{"a": }', '{"a": [1, 2, ...]}', '{"a": 12 apples}', '{"a": [1, 2}'],
+        *[
+            '{"a": 1',
+            '{"a": "spa',
+            "{'a': 1, 'b': {'a': 2}",
+            '{"a": 1}\nNo: {"',
+            '{"a": true | false}',
+        ],
+    ],
+    ids=range(15),
+)
+def test_what_is_not_json_abstains(reply):
+    assert answers(reply, kind="json") == answers(reply, kind="json:a") == [None]
+
+
+def test_a_field_is_graded_against_its_value_or_the_whole():
+    paths = ['{"a": "spam"}', {"answer": "spam"}, {"answer": {"a": "spam"}}, '{"a": null}', "{}"]
+    for gold in ("spam", {"a": "spam"}, '{"a": "spam"}'):
+        assert grades(gold, *paths, kind="json:a") == [True, True, True, False, False]
+    assert grades(7, '{"a": 7.0}', '{"a": "7"}', '{"a": 0}', kind="json:a") == [True, True, False]
+    assert grades("7.50", '{"a": 7.5}', '{"a": "7.50"}', kind="json:a") == [True, True]
+    assert grades("False", '{"a": false}', '{"a": true}', kind="json:a") == [True, False]
+    for gold in ([1, "x"], '[1,"x"]'):
+        assert grades(gold, '{"a": [1, "x"]}', '{"a": ["x", 1]}', kind="json:a") == [True, False]
+    assert answers('{"a.b": 1}', '{"a": {"b": 2}}', '{"a": 3}', kind="json:a.b") == ["1", "2", None]
+
+
+def test_gold_that_is_not_json_is_refused():
+    with pytest.raises(InputError, match="'spam' is no answer of this kind"):
+        grades("spam", '{"a": "spam"}', kind="json")
+
+
+@pytest.mark.parametrize("reason", ['He said "hi" to me', r"As \(x\) is \sqrt{2}", "One.\nTwo."])
+def test_a_badly_written_reason_does_not_lose_the_label(reason):
+    assert answers(f'{{"reason": "{reason}", "label": "spam"}}', kind="json:label") == ["spam"]
+
+
+@pytest.mark.parametrize("kind", ["auto", "json", "json:po", "json:po,n", "fields", "fields:po"])
+def test_null_is_a_value(kind):
+    decision = calibrate(['{"po": "PO1", "n": 1}', *['{"po": null, "n": 1}'] * 9], answers=kind)
+    assert (decision.confidence, decision.accepted) == (0.9, True)
+    assert decision.value is None if kind == "json:po" else decision.value["po"] is None
+
+
+def test_fields_together_need_every_one():
+    paths = ['{"a": 1, "b": "", "c": 1}', '{"b": "", "a": 1.0, "c": 2}', '{"a": 1}']
+    assert answers(*paths, kind="json:a, b") == ['{"a": 1, "b": ""}'] * 2 + [None]
+    assert grades({"a": 1, "b": "", "c": 3}, *paths, kind="json:a,b") == [True, True, False]
+    assert calibrate(paths, answers="json:b").value == ""
+
+
+def test_a_field_must_be_one_of_the_choices():
+    paths = [json.dumps({"label": label}) for label in ("Spam", "spam", "B", "junk", None)]
+    options = {"kind": "json:label", "choices": ["spam", "ham"]}
+    assert answers(*paths, **options) == ["spam", "spam", "ham", None, None]
+    for gold in ("ham", "B", 1, {"label": "Ham"}):
+        assert grades(gold, *paths, **options) == [False, False, True, False, False]
+
+
+@pytest.mark.parametrize("kind", ["json:lable", "json:label,lable", "fields:label,lable"])
+def test_a_field_that_no_reply_has_is_an_error_unless_other_questions_have_it(kind, caplog):
+    paths = ['{"label": "spam"}'] * 2
+    with pytest.raises(InputError, match="no reply has the field 'lable'; they have label"):
+        calibrate(paths, answers=kind)
+    pool = [{"paths": paths}, {"paths": ['{"label": 1, "lable": 2}']}]
+    assert [d.accepted for d in calibrate_file(pool, answers=kind)] == [False, True]
+    assert "on 1 of the questions, no reply has" in caplog.text
+
+
+@pytest.mark.parametrize(
+    "free",
+    [
+        [{"stepByStepReasoning": "a"}, {"stepByStepReasoning": "b"}],
+        [{"confidence": 0.9}, {"confidence": 0.7}],
+        [{"basis": "It offers a prize."}, {"basis": "Bait"}],
+        [{"steps": ["It offers a prize."]}, {"steps": ["It is very urgent.", "So it is bait."]}],
+        [{"claims": [{"ok": True, "why": "a"}]}, {"claims": [{"ok": True, "why": "b"}]}],
+    ],
+)
+def test_free_text_does_not_split_a_vote(free):
+    records = [{"label": "spam"} | each for each in free]
+    paths = [*map(json.dumps, [*records, records[0] | {"label": "ham"}])]
+    assert calibrate(paths).n == (2, 2, 1) and calibrate(paths).value == records[0]
+    assert grades(records[1], *paths) == [True, True, False]
+    assert calibrate(paths, answers="json").n == (1, 1, 1)
+
+
+@pytest.mark.parametrize(
+    "shape",
+    [
+        '{"kind": 1, "address": "%s High Street, Leeds LS1 4AB, United Kingdom"}',
+        '{"kind": 1, "sql": "SELECT name, age, city FROM people WHERE age is above %s"}',
+        '{"kind": 1, "reason_code": "R%s"}',
+        '{"translation": "It has %s small parts.", "confidence": 0.9}',
+        '{"reason": "It has %s small parts."}',
+        'send(to="Ann", body="It has %s small parts.")',
+    ],
+)
+def test_what_is_not_free_text_does(shape):
+    assert calibrate([shape % 12, shape % 14]).n == (1, 1)
+
+
+def test_gold_may_be_the_one_field_that_counts():
+    paths = ['{"score": 4, "reason": "Clear."}', '{"score": 2, "reason": "It has 4 slips."}']
+    assert grades(4, *paths) == [True, False]
+    assert grades("ham", '{"label": "spam"}', '{"label": "ham"}') == [False, True]
+
+
+ARGUMENTS = '{"days": 3, "city": "Oslo"}'
+CALL = f'{{"name": "forecast", "arguments": {ARGUMENTS}}}'
+WRITTEN = [
+    f"I will look at 3 days.\n<tool_call>\n{CALL}\n</tool_call>",
+    f"<think>forecast(days=2)</think><tool_call>{CALL}",
+    f"[TOOL_CALLS] [{CALL}]",
+    f"[TOOL_CALLS]forecast[ARGS]{ARGUMENTS}",
+    f"<TOOLCALL>[{CALL}]</TOOLCALL>",
+    f"functools[{CALL}]",
+    f'<|python_tag|>{{"type": "function", "name": "forecast", "parameters": {ARGUMENTS}}}',
+    f'```json\n{{"tool": "forecast", "args": {ARGUMENTS}}}\n```',
+    json.dumps({"tool_calls": [native("forecast", city="Oslo", days=3)]}),
+    f"<function=forecast>{ARGUMENTS}</function>",
+    "<tool_call>\n<function=forecast>\n<parameter=city>\nOslo\n</parameter>\n"
+    "<parameter=days>\n3\n</parameter>\n</function>\n</tool_call>",
+    '<function_calls><invoke name="forecast"><parameter name="city">Oslo</parameter>\n'
+    '<parameter name="days">3</parameter></invoke></function_calls>',
+    "<tool_call>forecast\n<arg_key>city</arg_key>\n<arg_value>Oslo</arg_value>\n"
+    "<arg_key>days</arg_key><arg_value>3</arg_value>\n</tool_call>",
+    "<|channel|>analysis<|message|>Look.<|end|><|start|>assistant<|channel|>commentary "
+    f"to=functions.forecast <|constrain|>json<|message|>{ARGUMENTS}<|call|>",
+    f"<｜tool▁call▁begin｜>function<｜tool▁sep｜>forecast\n```json\n{ARGUMENTS}\n```<｜tool▁call▁end｜>",
+    f"<|tool_call_begin|>functions.forecast:0<|tool_call_argument_begin|>{ARGUMENTS}",
+    f"Thought: I need 3 days.\nAction: forecast\nAction Input: {ARGUMENTS}",
+    "[forecast(days = 3.0, city='Oslo')]",
+    'Here is the call: `forecast(city="Oslo", days=3)`.',
+    'I will check.\n```python\nforecast(\n    city="Oslo",\n    days=3,\n)\n```\nFor 3 days.',
+    '```tool_code\nprint(forecast(city="Oslo", days=3))\n```',
+    '<|python_start|>[forecast(city="Oslo", days=3)]<|python_end|>',
+    f"forecast({ARGUMENTS})",
+]
+FORECAST = '[{"arguments": {"city": "Oslo", "days": 3}, "name": "forecast"}]'
+
+
+@pytest.mark.parametrize("reply", WRITTEN, ids=range(len(WRITTEN)))
+def test_spellings_of_one_call(reply):
+    for kind in ("auto", "tool"):
+        assert answers(reply, kind=kind) == [FORECAST] == [read_answer(reply, answers=kind).answer]
+    assert grades(json.loads(FORECAST), reply, reply.replace("Oslo", "Rome")) == [True, False]
+    cut = reply[: reply.rindex("Oslo") + 2]
+    assert answers(cut, {"text": reply, "finish_reason": "length"}, kind="tool") == [None, None]
+
+
+@pytest.mark.parametrize("kind", ["auto", "tool"])
+def test_ids_and_the_order_of_parallel_calls_do_not_matter(kind):
+    buy, sell = native("buy", shares=3, now=True), native("sell", "call_2", shares=3)
+    paths = [
+        {"text": "Buying 3.", "tool_calls": [buy, sell], "finish_reason": "tool_calls"},
+        {"role": "assistant", "content": None, "tool_calls": [sell | {"id": "x"}, buy]},
+        "[sell(shares=3), buy(now=true, shares=3)]",
+        "sell(shares=3)\nbuy(shares=3, now=True)",
+        {"tool_calls": [buy]},
+        {"tool_calls": [buy, buy]},
+        {"tool_calls": [{"function": {"name": "buy", "arguments": '{"shares": 3'}}]},
+        {"text": "Buying 3.", "finish_reason": "tool_calls"},
+    ]
+    decision = calibrate(paths, answers=kind)
+    assert decision.n == (4, 4, 4, 4, 1, 1, 0, 0)
+    assert decision.message == {
+        "role": "assistant",
+        "content": "Buying 3.",
+        "tool_calls": [buy, sell],
+    }
+    assert grades([sell, buy], *paths, kind=kind) == [True] * 4 + [False] * 4
+
+
+@pytest.mark.parametrize("kind", ["auto", "tool"])
+def test_no_call_is_an_answer(kind):
+    paths = [{"tool_calls": [native("refund", order=3)]}, "Order 3 is too old.", "I cannot.", ""]
+    decision = calibrate(paths, answers=kind)
+    assert (decision.answer, decision.value, decision.n) == ("[]", [], (1, 2, 2, 0))
+    assert grades("[]", *paths, kind=kind) == [False, True, True, False]
+
+
+def test_only_auto_overlooks_the_reason_for_a_call():
+    paths = [f'cancel(id=5, reason="{why}")' for why in ("she asked", "it was asked for", "fraud")]
+    assert calibrate(paths).n == (2, 2, 1) and calibrate(paths, answers="tool").n == (1, 1, 1)
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "So it is:\nsqrt(2)",
+        "We want\nP(X=3)",
+        '{"name": "Ada", "born": 1815}',
+        "```python\nnums = [1, 2]\nnums.sort(reverse=True)\n```",
+        "It calls sort(reverse=True), which gives [2, 1].",
+        f"<tool_call>{CALL}</tool_call>\n<tool_response>4</tool_response>\nIt is 4 degrees.",
+    ],
+)
+def test_what_is_not_a_call(reply):
+    assert answers(reply, kind="tool") == ["[]"]
+
+
+def test_one_stray_call_does_not_hide_the_answers_of_the_rest():
+    assert answers("75 are left.", "So 75.", f"<tool_call>{CALL}</tool_call>")[:2] == ["75", "75"]
+
+
+PIECES = [*"{}[]()\"',:=\n\\", "go_on", "a", "1", "<tool_call>", "<function=f>", '"name"', "```\n"]
+
+
+@settings(max_examples=150, derandomize=True, deadline=None)
+@given(st.lists(st.sampled_from(PIECES), max_size=14).map("".join))
+def test_any_reply_is_read_or_abstains(text):
+    for kind in ("auto", "tool", "json", "fields"):
+        decision = calibrate([text, text], answers=kind)
+        assert decision.confidence in (0, 1) and json.dumps([decision.value, decision.fields])
