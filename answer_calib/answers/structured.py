@@ -232,7 +232,7 @@ class _ExplainedTool(Tool):
 
 _record, _TOOL = lru_cache(maxsize=16)(_Record), _ExplainedTool()  # each recalls its last reading
 
-# %% ../../nbs/02_answers/25_structured.ipynb #85b69454
+# %% ../../nbs/02_answers/25_structured.ipynb #24a12f69
 _SET_APART = re.compile(r"(?:\A|[\n:.!>`]|```json)\s*\Z")
 _CONCLUDES = re.compile(
     r"(?i)answer\W{0,3}(?:is\b|:|>)|\\boxed|####|\b(?:so|therefore|thus|hence|wait)\b\D{0,200}\d"
@@ -265,7 +265,7 @@ def recognised(
     """The kind for replies that are calls or records. `has_answer` reads one as prose."""
     if any(path.tool_calls for path in question.paths):
         return _TOOL
-    paths = [path for path in question.paths if path.text or path.answer]
+    paths = [path for path in question.paths if (path.text if path.answer is None else path.answer)]
     shapes = [_shape(path, question) for path in paths]
     if "call" in shapes:
         prose = (path for path, shape in zip(paths, shapes, strict=True) if shape != "call")

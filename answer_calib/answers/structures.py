@@ -217,7 +217,7 @@ def free_text(values: Sequence[object]) -> frozenset[str]:
             return keys
     return frozenset()
 
-# %% ../../nbs/02_answers/17_structures.ipynb #13f9ee63
+# %% ../../nbs/02_answers/17_structures.ipynb #d7a8e42f
 _VALUE = r"""["']\s?:\s*+(?:"(?P<double>(?>(?:[^"\\]|\\.|"(?!\s*+(?:[,}]|\Z)))*))"
     |'(?P<single>[^'\n]*)'|(?P<bracket>[\[{])
     |(?P<bare>(?!["'])(?>(?:[^\n,{}]|,\d{3}|\{[^{}]*\})+))(?=[\n,}]))"""
@@ -241,6 +241,7 @@ def _written(reply: str, key: str) -> Field | None:
     return "" if (form, text.strip()) == ("bare", "null") else text, (start, end)
 
 
+@lru_cache(maxsize=256)
 def named_answer(reply: str) -> Field | None:
     """The text and the span of a field that is called the answer."""
     if "{" not in reply or not re.search(r"""nswer["']\s?:|NSWER["']\s?:""", reply):

@@ -5,13 +5,15 @@
 # %% auto #0
 __all__ = ['calibrate', 'calibrate_file']
 
-# %% ../../nbs/10_commands/05_calibrate.ipynb #715b31b6
+# %% ../../nbs/10_commands/05_calibrate.ipynb #11f95b14
 import logging
 import os
 from collections.abc import Iterable, Iterator, Mapping, Set
 from fractions import Fraction
 from itertools import chain
 from typing import Any, TypedDict, Unpack, overload
+
+from pydantic import BaseModel
 
 from ..answers.kinds import Answers
 from .deciding import Chooser, check_signals, decided, replayed
@@ -98,7 +100,7 @@ def _question(paths: _Paths, **about: object) -> Question:
         _log.warning(fault)
     return parsed
 
-# %% ../../nbs/10_commands/05_calibrate.ipynb #925aeb89
+# %% ../../nbs/10_commands/05_calibrate.ipynb #fa47aab6
 class _Choosing(TypedDict, total=False):
     method: str | Method | None
     alpha: float | Fraction | str | None
@@ -110,6 +112,7 @@ class _Choosing(TypedDict, total=False):
 
 
 class _OneQuestion(_Choosing, total=False):
+    response_format: type[BaseModel] | None
     question: str | None
     choices: Mapping[str, str] | Iterable[str] | None
 
@@ -135,6 +138,7 @@ def calibrate(
     answers: Answers | None = None,
     protocol: str | AnswerProtocol = "standard",
     same_as: str | None = None,
+    response_format: type[BaseModel] | None = None,
 ) -> Decision:
     """Choose one answer from a question's reasoning paths.
 
@@ -147,6 +151,8 @@ def calibrate(
     (default 0.7). `signal` names the paths' signal for "best-of-n", "soft-vote" or
     "filtered-vote", as in "reward" or "steps:min". `temperature` is that of "soft-vote" (default
     1). `answers` is the kind of answer: by default a fitted method's own, or the pool's.
+    With a Pydantic class as `response_format`, replies that do not validate abstain, and the
+    decision's `value` is an instance.
 
     `policy` takes the place of a method: a name such as "lead:2", a policy from `fit`, its saved
     file, or any object with `step`. It draws the paths in order, and its decision has the cost.
@@ -155,14 +161,15 @@ def calibrate(
     asked = [_question(paths, question=question, choices=choices)]
     if policy is not None:
         rule = _policy(policy, alpha, None, method=method, signal=signal, temperature=temperature)
-        [bought] = replayed(asked, rule, Chooser(rule, answers, protocol, same_as=same_as))
+        chooser = Chooser(rule, answers, protocol, None, same_as, response_format)
+        [bought] = replayed(asked, rule, chooser)
         return bought
     calibrator = method_given(method, alpha, signal, temperature)
     if not isinstance(calibrator, Calibrator):
         raise InputError(
             f"{method!r:.60} must be fitted first: pass the result of fit() as the method"
         )
-    chooser = Chooser(calibrator, answers, protocol)
+    chooser = Chooser(calibrator, answers, protocol, response_format=response_format)
     [decision] = decided(asked, calibrator, chooser, by_name=_by_name(method, signal))
     return decision
 

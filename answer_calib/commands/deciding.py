@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Chooser', 'check_signals', 'decided', 'replayed']
 
-# %% ../../nbs/10_commands/04_deciding.ipynb #26151cb2
+# %% ../../nbs/10_commands/04_deciding.ipynb #4dab8196
 import logging
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -28,6 +28,7 @@ from ..core.signals import OnSignal, signal_names
 from ..learning.fitted import FittedPolicy
 from ..learning.learned import Learned
 from ..learning.methods import Method, cut_by, needs_verdicts, recorded_alpha
+from ..llm.schemas import Shaped, is_schema
 
 # %% ../../nbs/10_commands/04_deciding.ipynb #fb45fc49
 def _unlike(method: object, question: Question, ballot: Ballot) -> Iterator[str]:
@@ -50,7 +51,7 @@ def _unscored(method: object, ballot: Ballot) -> Iterator[str]:
         elif len(scored) < len(ballot.votes):
             yield f"an answer has no path with {name}, so it is ranked without evidence"
 
-# %% ../../nbs/10_commands/04_deciding.ipynb #972d1309
+# %% ../../nbs/10_commands/04_deciding.ipynb #db2f040c
 @dataclass
 class Chooser:
     """A method or a policy at work on questions: how it reads them, and the gaps that it meets."""
@@ -60,8 +61,11 @@ class Chooser:
     protocol: str | AnswerProtocol = "standard"
     paths: int | None = None
     same_as: str | None = None
+    response_format: object = None
 
     def __post_init__(self) -> None:
+        if not (self.response_format is None or is_schema(self.response_format)):
+            raise InputError(f"here, {option('response_format')} is a Pydantic class")
         self.questions, self.gaps = 0, Counter[str]()
         self._faults: list[str] = []  # of the kind of answer, on the questions that have one
         self._readers: dict[str, AnswerProtocol] = {}
@@ -73,7 +77,8 @@ class Chooser:
     def reader(self, question: Question) -> AnswerProtocol:
         """How the question's answers are read."""
         if (name := kind_name(kind := self._kind(question))) not in self._readers:
-            self._readers[name] = protocol_named(self.protocol, kind)
+            own, schema = protocol_named(self.protocol, kind), self.response_format
+            self._readers[name] = Shaped(own, schema) if is_schema(schema) else own
         return self._readers[name]
 
     def checked(self, question: Question, decision: Decision) -> Decision:

@@ -5,8 +5,9 @@
 # %% auto #0
 __all__ = ['by_field', 'decision_of', 'least_settled', 'on_least_settled', 'least_settled_graded']
 
-# %% ../../nbs/01_method/13_fields.ipynb #5078515b
+# %% ../../nbs/01_method/13_fields.ipynb #76679c95
 import json
+from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
@@ -16,10 +17,10 @@ from .calibrators import SelfConsistency
 from .decision import Calibrator, Decision
 from .policies import Draw, Move, Verify
 
-# %% ../../nbs/01_method/13_fields.ipynb #c50b83db
+# %% ../../nbs/01_method/13_fields.ipynb #b594580c
 def _record(winners: Mapping[str, str | None]) -> str:
-    values = {name: json.loads(v) for name, v in winners.items() if v and v != LEFT_OUT}
-    return json.dumps(values, sort_keys=True, ensure_ascii=False)
+    kept = sorted((name, value) for name, value in winners.items() if value not in (None, LEFT_OUT))
+    return "{" + ", ".join(f"{json.dumps(n, ensure_ascii=False)}: {v}" for n, v in kept) + "}"
 
 
 def _assembled(ballot: Ballot, parts: Mapping[str, Decision], weakest: Decision) -> Decision:
@@ -57,25 +58,29 @@ def decision_of(method: Calibrator, ballot: Ballot) -> Decision:
     decision: Decision = by_field(method.decide, ballot)
     return decision
 
-# %% ../../nbs/01_method/13_fields.ipynb #48790dde
-def least_settled(ballot: Ballot) -> tuple[str, dict[str | None, str]]:
-    """That field's name, and the record that each of its candidates would complete."""
-    leaders = {name: field.votes.most_common(2) for name, field in ballot.fields.items()}
+# %% ../../nbs/01_method/13_fields.ipynb #6c4a1e4f
+def least_settled(votes: Mapping[str, Counter[str | None]]) -> tuple[str, dict[str | None, str]]:
+    """Given each field's votes, that field, and the record that each of its values completes."""
+    leaders = {name: counts.most_common(2) for name, counts in votes.items()}
 
     def lead(name: str) -> tuple[int, int]:
-        first, second, *_ = [votes for _, votes in leaders[name]] + [0, 0]
+        first, second, *_ = [count for _, count in leaders[name]] + [0, 0]
         return first - second if first else -1, first
 
     name = min(leaders, key=lead)
     winners = {other: top[0][0] for other, top in leaders.items() if top}
-    return name, {value: _record(winners | {name: value}) for value in ballot.fields[name].votes}
+    return name, {value: _record(winners | {name: value}) for value in votes[name]}
+
+
+def _votes(ballot: Ballot) -> dict[str, Counter[str | None]]:
+    return {name: field.votes for name, field in ballot.fields.items()}
 
 
 def on_least_settled(move_on: Callable[[Ballot], Move], ballot: Ballot) -> Any:
     """The move of a fitted method or policy."""
     if not ballot.fields:
         return move_on(ballot)
-    name, _ = least_settled(ballot)
+    name, _ = least_settled(_votes(ballot))
     if not isinstance(move := move_on(ballot.fields[name]), Decision):
         return move
     parts = {other: SelfConsistency().decide(field) for other, field in ballot.fields.items()}
@@ -88,6 +93,6 @@ def least_settled_graded(example: Graded) -> Graded:
     """What such a method learns from. A path is right if its value completes a right record."""
     if not example.ballot.fields:
         return example
-    name, records = least_settled(example.ballot)
+    name, records = least_settled(_votes(example.ballot))
     field = example.ballot.fields[name]
     return Graded(field, tuple(records.get(a) in example.right_answers for a in field.answers))
