@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['FEWEST_TO_FIT', 'first_paths', 'Candidates', 'candidates', 'Learned', 'fit_candidates', 'LearnedTrainer']
 
-# %% ../../nbs/03_learning/04_learned.ipynb #d6ecefc0
+# %% ../../nbs/03_learning/04_learned.ipynb #d3c90cb7
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
@@ -16,11 +16,12 @@ from ..core.ballot import Ballot, Graded
 from ..core.calibrators import SelfConsistency
 from ..core.decision import Decision, choose
 from ..core.errors import InputError
+from ..core.fields import least_settled_graded, on_least_settled
 from .features import Array
 from .prefixes import FeatureSet
 from .ranker import LabelledStates, Ranker, fit_ranker
 
-# %% ../../nbs/03_learning/04_learned.ipynb #d3e06129
+# %% ../../nbs/03_learning/04_learned.ipynb #ef3e2124
 FEWEST_TO_FIT = 20  # with fewer questions, a fit's confidence is not called a probability
 _MOST_PATHS = 1024
 
@@ -49,11 +50,12 @@ class Candidates(NamedTuple):
 
 def candidates(example: Graded, features: FeatureSet) -> Candidates:
     """All that fitting needs of a graded question."""
+    example = least_settled_graded(example)
     best = _best_paths(ballot := first_paths(example.ballot, _MOST_PATHS))
     right = [example.correct[best[answer]] for answer in ballot.votes]
     return Candidates(features.whole_rows(ballot), np.array(right, dtype=bool))
 
-# %% ../../nbs/03_learning/04_learned.ipynb #0bfc28e7
+# %% ../../nbs/03_learning/04_learned.ipynb #8577345d
 @dataclass(frozen=True, kw_only=True)
 class Learned:
     """Chooses by fitted weights. Its confidence is the probability that the answer is right."""
@@ -80,6 +82,10 @@ class Learned:
 
     def decide(self, ballot: Ballot) -> Decision:
         """Choose the best candidate's best-verified path."""
+        decision: Decision = on_least_settled(self._decide, ballot)
+        return decision
+
+    def _decide(self, ballot: Ballot) -> Decision:
         weighed, doubts = first_paths(ballot, _MOST_PATHS), " ".join(self.unlike(ballot))
         if not weighed.voters or self.ranker.knows_no_model(ballot):
             return SelfConsistency().decide(ballot).doubted(doubts)
