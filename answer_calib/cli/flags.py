@@ -188,12 +188,14 @@ def score() -> Help:
         **_reading(),
     }
 
-# %% ../../nbs/11_cli/02_flags.ipynb #298aefe5
+# %% ../../nbs/11_cli/02_flags.ipynb #7ad1de16
 def _model() -> dict[str, str]:
     from answer_calib.llm.models import MODEL_NAMES
 
     return {
         "--model M": MODEL_NAMES,
+        "--models FILE": "in place of --model, a TOML file with a table for each model, cheapest "
+        "first: its model, base_url, api_key_env, price, paths and settings",
         "--base-url U": "an OpenAI-compatible server (default: OPENAI_BASE_URL); its key is "
         "OPENAI_API_KEY",
         "--timeout S": "seconds to wait for a whole reply (default: 600)",
@@ -203,7 +205,7 @@ def _model() -> dict[str, str]:
 
 
 _EACH_PATH = {
-    "--paths N": "the most paths for a question (default: the policy's, or 10)",
+    "--paths N": "the most paths from a model for a question (default: the policy's, or 10)",
     **_SAME_AS,
     "--system TEXT": "the text of a system prompt, sent before each question",
     "--temperature T": "for sampling the paths (default: a fitted policy's, or 0.7)",
@@ -221,7 +223,8 @@ def ask() -> Help:
         "QUESTION": "sent as it is; - reads it from standard input",
         **_model(),
         **_answers(),
-        "--policy P": f"a file from fit, or {policy_names()}",
+        "--policy P": f"a file from fit, or {policy_names()} (default: lead; with --models, each "
+        "model in turn until there is agreement)",
         "--verifier M": f"{DEFAULT_VERIFIER}, or a model (default: no checks)",
         "--deadline S": "give the best answer so far after S seconds",
         "paths": {
@@ -231,14 +234,14 @@ def ask() -> Help:
         },
     }
 
-# %% ../../nbs/11_cli/02_flags.ipynb #df3f15c4
+# %% ../../nbs/11_cli/02_flags.ipynb #4260251c
 def _recording() -> Help:
     from answer_calib.llm.pipeline import EXTRAS
     from answer_calib.llm.prompts import PROMPT_NAMES
 
     return {
         "--prompt P": f"{', '.join(PROMPT_NAMES)}, or a text file (default: few_shot, or as_given "
-        "with --system or chats). as_given sends each question or chat as ask does, and lists any "
+        "with --system, --models or chats). as_given sends each question or chat as ask does, and lists any "
         "options that it does not name",
         "--examples FILE": "worked examples to show, or 'paper' for the authors' exact prompt",
         "--shots K": "how many of the most complex examples to show",
@@ -256,16 +259,18 @@ def _spending() -> Help:
 
     return {
         "--policy P": f"a file that fit saved, or {policy_names()} (default: lazy, which checks "
-        "only possible winners; vote checks nothing)",
+        "only possible winners; with --models, vote, which draws every path and checks nothing)",
         "--verify-all": "in place of a policy, verify every answer, so that compare can show "
         "every method",
         "--alpha A": "the weight of votes in Eq 1, for the policy",
-        "--dry-run": "count the calls, and make none",
+        "--dry-run": "count and price the calls, and make none",
         "--fresh": "reuse no stored reply; the old ones are kept aside",
         "--reuse": "take the stored replies, though they came from another server",
         "--max-calls K": "stop after this many new calls, retries included",
         "--max-total-tokens K": "never spend more new tokens than this; a reply with no "
         "--max-tokens is then limited to 16,384",
+        "--max-dollars D": "never spend more than this on new calls, with replies limited in the "
+        "same way; every model needs a price",
     }
 
 # %% ../../nbs/11_cli/02_flags.ipynb #9f8792ee

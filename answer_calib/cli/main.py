@@ -23,7 +23,7 @@ from . import flags
 from ..core.errors import InputError, command_line
 from ..io.files import csv_text, protect_inputs, replacing, writing
 
-# %% ../../nbs/11_cli/01_command_line.ipynb #4c51e5aa
+# %% ../../nbs/11_cli/01_command_line.ipynb #87cb301f
 def _calibrate(out: str | None = None, calibrator: str | None = None, **options: Any) -> None:
     """pick one answer for each question"""
     if calibrator is not None:
@@ -41,14 +41,14 @@ def _calibrate(out: str | None = None, calibrator: str | None = None, **options:
             lines.write(json.dumps(decision.to_dict()) + "\n")
 
 
-def _ask(question: str, model: str, **options: Any) -> None:
+def _ask(question: str, **options: Any) -> None:
     """answer one question live"""
     if question == "-":
         try:
             question = sys.stdin.buffer.read().decode("utf-8-sig").rstrip("\r\n")
         except UnicodeDecodeError:
             raise InputError("standard input is not UTF-8 text") from None
-    decision = answer_calib.ask(question, model=model, **options)
+    decision = answer_calib.ask(question, **options)
     print(json.dumps(decision.to_dict() | {"text": decision.text}))
 
 # %% ../../nbs/11_cli/01_command_line.ipynb #71a4a200

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Run', 'oddities', 'run']
 
-# %% ../../nbs/10_commands/12_run.ipynb #f0ba8128
+# %% ../../nbs/10_commands/12_run.ipynb #922e5e1c
 import logging
 import sys
 from collections import Counter
@@ -14,6 +14,7 @@ from dataclasses import dataclass, field, fields, is_dataclass
 from fractions import Fraction
 from functools import partial
 from math import inf, isfinite
+from numbers import Real
 from pathlib import Path
 from typing import Any
 
@@ -41,10 +42,13 @@ from ..io.sources import Source
 from ..learning.fitted import FittedPolicy
 from ..llm.batch import check_batch, result_files, store_results, write_requests
 from ..llm.calls import NO_LIMIT, Backend, Model, ModelError, Request, Work, limit_set
-from ..llm.engine import Engine, Usage
-from ..llm.models import CallOptions
-from ..llm.pipeline import Forecast, SamplingPlan, forecast, solve
+from ..llm.engine import Engine
+from ..llm.forecast import Forecast, forecast
+from ..llm.models import CallOptions, Models
+from ..llm.pipeline import PathSettings, SamplingPlan, solve
 from ..llm.prompts import PROMPT_NAMES, AsGiven
+from ..llm.roster import ModelsGiven
+from ..llm.spending import Usage, in_dollars
 from ..llm.store import Memory
 from ..llm.threads import Caller
 from ..llm.verification import Verifier
@@ -68,9 +72,13 @@ class Run:
         spent = f"; this run made {self.usage}" if self.usage.calls else ", with no new call"
         return f"{len(self.questions):,} of {self.asked:,} questions are finished{spent}"
 
-# %% ../../nbs/10_commands/12_run.ipynb #a8912667
-def _unfinished(pool: Sequence[Question], most_tokens: int | None) -> Iterator[str]:
-    limit = f"the token limit of {most_tokens:,}" if most_tokens else "the model's own token limit"
+# %% ../../nbs/10_commands/12_run.ipynb #0a467c45
+def _limit(settings: PathSettings) -> str:
+    most = limit_set(settings.max_tokens)
+    return f"the token limit of {most:,}" if most else "the model's own token limit"
+
+
+def _unfinished(pool: Sequence[Question], limit: str) -> Iterator[str]:
     ends = [ending(path.finish_reason) for q in pool for path in q.paths]
     if (cut := sum(end in OUT_OF_TOKENS for end in ends)) > len(ends) / 10:
         yield f"{cut:,} of {len(ends):,} paths hit {limit}. Raise {option('max_tokens')}"
@@ -78,9 +86,6 @@ def _unfinished(pool: Sequence[Question], most_tokens: int | None) -> Iterator[s
         yield "most paths were cut off, so this pool understates the model"
     if withheld := sum(map(is_withheld, ends)):
         yield f"{withheld:,} of {len(ends):,} paths were refused, filtered or broken off"
-    checks = [c for q in pool for v in getattr(q, "verification", []) for c in v.get("checks", ())]
-    if (silent := sum(check["passed"] is None for check in checks)) > len(checks) / 10:
-        yield f"{silent:,} of {len(checks):,} checks gave no result, and may have hit {limit}"
 
 
 def _are_copies(pool: Sequence[Question]) -> bool:
@@ -89,16 +94,27 @@ def _are_copies(pool: Sequence[Question]) -> bool:
     varied, chances = sum(len(set(t)) - 1 for t in texts), sum(len(t) - 1 for t in texts)
     return len(texts) > 1 and varied <= chances / 10
 
-# %% ../../nbs/10_commands/12_run.ipynb #c504f112
-def oddities(pool: Sequence[Question], plan: SamplingPlan) -> Iterator[str]:
-    """A sentence for each thing that whoever made `pool` should know."""
-    yield from _unfinished(pool, limit_set(plan.max_tokens))
+# %% ../../nbs/10_commands/12_run.ipynb #e44d54a9
+def _oddities_of_paths(pool: Sequence[Question], settings: PathSettings) -> Iterator[str]:
+    yield from _unfinished(pool, _limit(settings))
     if _are_copies(pool):
         sampling = option("extra_body", DO_SAMPLE)
         yield (
             "each question's paths are nearly all identical: unless the questions are easy, the "
             f"model is ignoring the temperature. For transformers serve, pass {sampling}"
         )
+
+
+def oddities(pool: Sequence[Question], plan: SamplingPlan) -> Iterator[str]:
+    """A sentence for each thing that whoever made `pool` should know."""
+    for name, settings in plan.models.items():
+        paths = ([path for path in q.paths if (path.model or "") == name] for q in pool)
+        for oddity in _oddities_of_paths([Question(paths=each) for each in paths], settings):
+            yield f"{name}: {oddity}" if name else oddity
+    checks = [c for q in pool for v in getattr(q, "verification", []) for c in v.get("checks", ())]
+    if (silent := sum(check["passed"] is None for check in checks)) > len(checks) / 10:
+        limit = _limit(plan.last)
+        yield f"{silent:,} of {len(checks):,} checks gave no result, and may have hit {limit}"
     rewards = [v.get("reward") for q in pool for v in getattr(q, "verification", [])]
     if any(not 0 <= x <= 1 for r in rewards if r for x in (r if isinstance(r, list) else [r])):
         yield (
@@ -156,7 +172,7 @@ def _perform(job: _Job, engine: Engine, caller: Caller, done: dict[int, Question
 
         caller.wait_for(engine.perform_all(job.works(), finish))
 
-# %% ../../nbs/10_commands/12_run.ipynb #34171bae
+# %% ../../nbs/10_commands/12_run.ipynb #7b52c9dd
 def _run_live(job: _Job, backends: Mapping[str, Backend], caller: Caller) -> None:
     new_engine = partial(Engine, backends, job.memory, job.result.usage, caller.threads)
     engine, asked, done = new_engine(), job.asked, dict[int, Question]()
@@ -166,6 +182,8 @@ def _run_live(job: _Job, backends: Mapping[str, Backend], caller: Caller) -> Non
             _perform(job, engine := new_engine(), caller, done)
     finally:  # a run that was stopped has not gone through its questions again
         job.deliver(job.resumed()[0] if job.memory.misread else done)
+    for name, passed_over in engine.passed_over.items():
+        _log.warning(f"some questions went on without {name}: {passed_over}")
     if engine.failures:
         first, fault = min(engine.failures.items())
         raise ModelError(
@@ -175,9 +193,12 @@ def _run_live(job: _Job, backends: Mapping[str, Backend], caller: Caller) -> Non
         )
     if call := engine.over_cap:
         why = f". Some calls failed: {engine.last_fault}" if engine.last_fault else ""
-        if engine.usage.calls < engine.usage.max_calls:
-            most = engine.usage.most_tokens(call)
-            why = f". The next call could take {most:,} tokens; see {option('max_tokens')}{why}"
+        if (usage := engine.usage).calls < usage.max_calls:
+            most = f"{usage.most_tokens(call):,} tokens"
+            most += (
+                f" and {in_dollars(usage.most_dollars(call))}" if usage.max_dollars < inf else ""
+            )
+            why = f". The next call could take {most}; see {option('max_tokens')}{why}"
         _log.warning(f"stopped at the cap; the replies are stored, so run again to go on{why}")
 
 # %% ../../nbs/10_commands/12_run.ipynb #93dabf00
@@ -189,7 +210,7 @@ def _run_batch(job: _Job, folder: Path) -> None:
     most = job.result.usage.max_calls
     job.result.request_files = write_requests(lacking, job.sampling.models, folder, most)
 
-# %% ../../nbs/10_commands/12_run.ipynb #a38c5193
+# %% ../../nbs/10_commands/12_run.ipynb #1ab44991
 def _check_questions(asked: Sequence[Question], sampling: Sampling) -> None:
     for question in asked:
         pool_line(question)
@@ -200,23 +221,38 @@ def _check_questions(asked: Sequence[Question], sampling: Sampling) -> None:
         if why := next(filter(None, reasons), None):
             _log.warning(f"no answer will be accepted. {why}")
 
+# %% ../../nbs/10_commands/12_run.ipynb #0c89c859
+def _usage(given: Keywords, models: Models) -> Usage:
+    """Nothing spent, under caps that can be kept."""
+    dollars, tokens = given.max_dollars, given.number("max_total_tokens")
+    if dollars is not None and (
+        isinstance(dollars, bool) or not (isinstance(dollars, Real) and float(dollars) > 0)
+    ):
+        raise InputError(f"{option('max_dollars')} is a number above 0, not {dollars!r:.40}")
+    cap = option("max_dollars" if dollars else "max_total_tokens")
+    if (dollars or tokens) and given.batch:
+        raise InputError(f"a batch's tokens are not known yet; cap it with {option('max_calls')}")
+    if (dollars or tokens) and {*(given.extra_body or ())} & {
+        "max_tokens",
+        "max_completion_tokens",
+    }:
+        raise InputError(
+            f"{cap} needs to know the token limit, so set it with {option('max_tokens')}, "
+            f"and not in {option('extra_body')}"
+        )
+    if dollars and (unpriced := [e.label for e in models.by_route.values() if e.price is None]):
+        raise InputError(
+            f"{cap} needs a price for {unpriced[0]}, which has no list price at its address. "
+            f"In {option('models')}, give it one such as price = {{ input = 3.0, output = 15.0 }}"
+        )
+    calls = given.number("max_calls")
+    return Usage(models.by_route, calls or inf, tokens or inf, float(dollars or inf))
 
-def _check_extra(extra: Mapping[str, Any], max_total_tokens: int | None) -> None:
+
+def _check_extra(extra: Mapping[str, Any]) -> None:
     for name in ("temperature", "seed", "max_tokens"):
         if extra.get(name) is not None:
             raise InputError(f"{option('extra_body')} cannot set {name!r}; use {option(name)}")
-    if max_total_tokens and extra.keys() & {"max_tokens", "max_completion_tokens"}:
-        raise InputError(
-            f"{option('max_total_tokens')} needs to know the token limit, so set it with "
-            f"{option('max_tokens')}, and not in {option('extra_body')}"
-        )
-
-
-def _check_batch(folder: Path, max_total_tokens: int | None, *, fresh: bool) -> None:
-    if max_total_tokens:
-        raise InputError(f"a batch's tokens are not known yet; cap it with {option('max_calls')}")
-    if fresh and result_files(folder):
-        raise InputError(f"{folder}: this holds earlier results; to start afresh, use a new folder")
 
 # %% ../../nbs/10_commands/12_run.ipynb #4917b376
 def _policy_facts(plan: SamplingPlan, given: PolicyGiven, alpha: Fraction) -> dict[str, Any]:
@@ -228,14 +264,39 @@ def _policy_facts(plan: SamplingPlan, given: PolicyGiven, alpha: Fraction) -> di
     settings = {"policy_settings": numbers} if numbers else {}
     return {"policy": name, "alpha": float(alpha_of(plan.policy, alpha))} | settings
 
-# %% ../../nbs/10_commands/12_run.ipynb #7cf07fe5
+# %% ../../nbs/10_commands/12_run.ipynb #34fe7514
 _SETTINGS = ("temperature", "max_tokens", "response_format", "reasoning_effort")
 
 
+def _planned(given: Keywords, caller: Caller) -> tuple[list[Question], Sampling, dict[str, Any]]:
+    """The questions, how their paths are to be made, and more provenance."""
+    given.one_of("model", "models")
+    is_one, seed = given.models is None, whole_number("seed", given.seed, -inf)
+    given.seed, given.paths = seed, given.number("paths", -inf)
+    given.policy = ("lazy" if is_one else "vote") if given.policy is None else given.policy
+    given.settings = {k: v for k in _SETTINGS if (v := getattr(given, k)) is not None}
+    given.settings |= {"logprobs": True} if given.logprobs else {}
+    asked, wording, facts = prompted_questions(given)
+    limit = NO_LIMIT if isinstance(wording, AsGiven) else PathSettings.max_tokens
+    defaults = SamplingPlan(
+        wording,
+        {"": PathSettings(max_tokens=limit, seed=seed)},
+        policy_given(given.policy, given.paths, given.alpha),
+        also=listed(given.also),
+        baseline=is_one if given.baseline is None else bool(given.baseline),
+    )
+    sampling = sampling_for(given, defaults, caller)
+    _check_extra(given.extra_body or {})
+    _check_questions(asked, sampling)
+    policy = _policy_facts(sampling.plan, given.policy, exact_alpha(given.alpha))
+    return asked, sampling, {"seed": seed} | policy | facts
+
+# %% ../../nbs/10_commands/12_run.ipynb #3f501ad9
 def run(
     questions: Source,
     *,
-    model: str | Model,
+    model: str | Model | None = None,
+    models: ModelsGiven | None = None,
     out: str | Path,
     base_url: str | None = None,
     verifier: str | Verifier | Callable[[Question, ReasoningPath], Any] | Model | None = None,
@@ -257,14 +318,15 @@ def run(
     response_format: Mapping[str, Any] | None = None,
     reasoning_effort: str | None = None,
     logprobs: bool = False,
-    baseline: bool = True,
+    baseline: bool | None = None,
     answers: Answers | None = None,
-    policy: PolicyGiven = "lazy",
+    policy: PolicyGiven | None = None,
     same_as: str | None = None,
     alpha: float | Fraction = DEFAULT_ALPHA,
     also: str | Sequence[str] = (),
     max_calls: int | None = None,
     max_total_tokens: int | None = None,
+    max_dollars: float | None = None,
     dry_run: bool = False,
     fresh: bool = False,
     reuse: bool = False,
@@ -277,10 +339,14 @@ def run(
 
     `model`, `verifier`, `policy` and `answers` each take a name or an object. `policy` may also be
     a file that `fit` saved, and `verifier` any function of a question and a path. `paths` is the
-    most that a policy may draw: by default its own number, or else 10. `logprobs=True` records
-    summaries of each path's log-probabilities as its signals. A fitted policy brings its own
-    `answers`, `logprobs` and sampling settings; `same_as` is its name for the model, if that
+    most that a policy may draw from a model: by default its own number, or else 10. `logprobs=True`
+    records summaries of each path's log-probabilities as its signals. A fitted policy brings its
+    own `answers`, `logprobs` and sampling settings; `same_as` is its name for the model, if that
     differs. Otherwise `temperature` is 0.7; at 0, one path is drawn.
+
+    In place of `model`, `models` is a models file, or a mapping of the same shape. By default each
+    question then goes as given to every model, for all its paths, with no baseline and no checks.
+    With one `model`, the default policy is "lazy", and there is a baseline.
 
     `concurrency` is 8 by default, but 1 for a model object. `timeout` is the seconds to wait for a
     whole reply. A failed request is tried again 5 times, or 8 if the server is busy, unless
@@ -290,54 +356,36 @@ def run(
     is a chat. To record just what `ask` sends, pass `prompt="as_given", baseline=False,
     policy="vote"`. `max_tokens` is 1,024 by default, but "as_given" sets no limit.
 
-    The finished questions are in the result's `.questions`. A run that reaches `max_calls` or
-    `max_total_tokens`, or waits for a batch, returns with some missing: fewer than `.asked`. Call
-    it again to go on. `fresh=True` reuses no stored reply, and keeps the old ones aside.
-    `reuse=True` takes stored replies even though they came from another server.
+    The finished questions are in the result's `.questions`. A run that reaches `max_calls`,
+    `max_total_tokens` or `max_dollars`, or waits for a batch, returns with some missing: fewer than
+    `.asked`. Call it again to go on. `fresh=True` reuses no stored reply, and keeps the old ones
+    aside. `reuse=True` takes stored replies even though they came from another server.
     """
     given, caller = Keywords(**locals()), Caller()
-    token_cap = given.number("max_total_tokens")
-    usage = Usage(given.number("max_calls") or inf, token_cap or inf)
-    given.seed, given.paths = whole_number("seed", seed, -inf), given.number("paths", -inf)
     out, folder = Path(out), Path(batch) if batch else None
-    if folder:
-        _check_batch(folder, token_cap, fresh=fresh)
-    files = [None if is_policy_name(policy) else policy, None if prompt in PROMPT_NAMES else prompt]
-    check_outputs(out, folder, [questions, examples, *files])
-    asked, wording, facts = prompted_questions(given)
-    defaults = SamplingPlan(
-        wording,
-        max_tokens=NO_LIMIT if isinstance(wording, AsGiven) else SamplingPlan.max_tokens,
-        seed=given.seed,
-        policy=policy_given(policy, given.paths, alpha),
-        also=listed(also),
-        baseline=bool(baseline),
-    )
-    given.settings = {k: v for k in _SETTINGS if (v := getattr(given, k)) is not None}
-    given.settings |= {"logprobs": True} if logprobs else {}
-    sampling = sampling_for(given, defaults, caller)
-    plan, models = sampling.plan, sampling.models
-    _check_extra(extra_body or {}, token_cap)
-    _check_questions(asked, sampling)
+    if folder and fresh and result_files(folder):
+        raise InputError(f"{folder}: this holds earlier results; to start afresh, use a new folder")
+    files = [models, policy and not is_policy_name(policy) and policy]
+    check_outputs(out, folder, [questions, examples, prompt not in PROMPT_NAMES and prompt, *files])
+    asked, sampling, facts = _planned(given, caller)
+    plan, used = sampling.plan, sampling.models
+    usage, retries = _usage(given, used), given.number("max_retries", 0)
     calls = CallOptions(
-        caller,
-        whole_number("timeout", timeout),
-        given.number("max_retries", 0),
-        chosen={} if temperature is None else {"temperature": plan.temperature},
-        concurrency=given.number("concurrency"),
+        caller, whole_number("timeout", timeout), retries, given.number("concurrency")
     )
-    backends = {} if dry_run or folder else calls.backends(models)
+    backends = {} if dry_run or folder else calls.backends(used)
     if folder:
-        check_batch(models)
-    origins = models.origins(in_batch=bool(folder))
-    facts = {"seed": given.seed} | _policy_facts(plan, policy, exact_alpha(alpha)) | facts
+        check_batch(used)
+    origins = used.origins(in_batch=bool(folder))
+    firsts = [number for number, (_, sample) in enumerate(plan.samples) if not sample]
 
     with store_beside(out, fresh=fresh, dry_run=dry_run) as store:
-        memory = Memory(store, models.names, origins, reuse=reuse)
-        memory.recall([plan.request(q, 0) for q in asked])  # refuses another server's at once
+        memory = Memory(store, used.names, origins, used.prices, reuse=reuse)
+        for question in asked:  # another server's replies are refused at once
+            memory.recall(plan.requests(question, firsts))
         job = _Job(asked, sampling, memory, facts, out, Run(len(asked), usage))
         if dry_run:
-            job.result.forecast = forecast(asked, plan, memory)
+            job.result.forecast = forecast(asked, plan, memory, usage)
         elif folder:
             store_results(folder, store, origins["generator"])
             _run_batch(job, folder)

@@ -91,7 +91,7 @@ def prompt_from(
     file = f"prompts/{dataset}/{prompt_name(dataset, str(prompt))}.txt"
     return _template(Release(source).file(file))
 
-# %% ../../nbs/10_commands/11_run_files.ipynb #8008795a
+# %% ../../nbs/10_commands/11_run_files.ipynb #3c84cc5c
 def _is_plain(question: Question) -> bool:
     before, asked, after = prompts.chat_of(question)
     return not (before or after or prompts.attachments(asked))
@@ -103,7 +103,7 @@ def prompted_questions(given: Keywords) -> tuple[list[Question], Prompt, dict[st
     limit, shots = given.number("limit"), whole_number("shots", given.shots)
     dataset, every = _read(given.questions, given.source)
     if prompt is None:
-        bare = system is None and all(map(_is_plain, every))
+        bare = system is None and given.models is None and all(map(_is_plain, every))
         prompt = "few_shot" if bare or examples is not None else AS_GIVEN
     chosen = prompts.with_system(
         prompt_from(prompt, examples, shots, dataset, given.source), system

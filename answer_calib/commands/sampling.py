@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['PLAN_SETTINGS', 'whole_number', 'Keywords', 'Sampling', 'sampling_for']
 
-# %% ../../nbs/10_commands/09_sampling.ipynb #8800b4f0
+# %% ../../nbs/10_commands/09_sampling.ipynb #8cb82f8c
 import json
 import os
 from collections.abc import Callable, Collection, Mapping
@@ -21,20 +21,29 @@ from .. import __version__
 from ..answers.kinds import kind_name
 from .answers import protocol_for
 from .conditions import Use, kind_for, settings_of
+from .inputs import is_policy_name
 from ..core.errors import InputError, option
 from ..core.logprobs import LOGPROB_SIGNALS
-from ..core.policies import DEFAULT_PATHS
+from ..core.policies import DEFAULT_PATHS, Full, Policy, Vote, alpha_of, policy_named
 from ..core.records import Question, ReasoningPath, plain_value
 from ..learning.fitted import FittedPolicy
-from ..llm.calls import limit_set
-from ..llm.models import AnyModel, Models, NamedModel, Sampler
-from ..llm.pipeline import SamplingPlan
-from ..llm.prompts import prompt_record, public_name
+from ..llm.calls import limit_set, route_to
+from answer_calib.llm.models import (
+    ModelEntry,
+    Models,
+    NamedModel,
+    Sampler,
+    checking_model,
+    model_given,
+)
+from ..llm.pipeline import PathSettings, SamplingPlan, lacking_model
+from ..llm.prompts import prompt_record
+from ..llm.roster import read_models
 from ..llm.threads import Caller, kept
 from ..llm.verification import DEFAULT_VERIFIER, VERIFIERS, ModelVerifier, verifier_name
 from ..llm.wire import recorded
 
-# %% ../../nbs/10_commands/09_sampling.ipynb #0a859d23
+# %% ../../nbs/10_commands/09_sampling.ipynb #93853f85
 def whole_number(name: str, value: object, least: float = 1) -> int:
     """The option `name`, as an int."""
     if not isinstance(number := plain_value(value, name), int):
@@ -54,8 +63,17 @@ class Keywords(SimpleNamespace):
         """The keyword `name` as an int, or None if it is not given."""
         return None if (value := getattr(self, name)) is None else whole_number(name, value, least)
 
-# %% ../../nbs/10_commands/09_sampling.ipynb #43f934b3
+    def one_of(self, *names: str) -> None:
+        """Refuse the keywords unless just one of those `names` is given."""
+        given = [option(name) for name in names if getattr(self, name) is not None]
+        if len(given) > 1:
+            raise InputError(f"give {given[0]} or {given[1]}, and not both")
+        if not given:
+            raise InputError(f"name a model, with {' or '.join(map(option, names))}")
+
+# %% ../../nbs/10_commands/09_sampling.ipynb #018d8ccc
 PLAN_SETTINGS = ("temperature", "max_tokens", "seed", "logprobs", "stop")
+_LIMITS = ("max_tokens", "max_completion_tokens")
 
 
 def _setting(name: str, given: Any) -> Any:
@@ -63,7 +81,7 @@ def _setting(name: str, given: Any) -> Any:
         raise InputError(
             f"you cannot set {name!r}: the command sets each request's {name!r} itself"
         )
-    if given is None or name in ("max_tokens", "seed"):
+    if given is None or name in (*_LIMITS, "seed"):
         return None if given is None else whole_number(name, given, -inf if name == "seed" else 1)
     try:  # through its text, a float32's 0.7 is 0.7, and so finds the same stored calls
         value = float(str(given)) if name == "temperature" else plain_value(given, option(name))
@@ -115,9 +133,12 @@ def _verifier(given: Any, max_tokens: int, caller: Caller) -> tuple[Any, Any]:
         f"method, not {given!r:.60}"
     )
 
-# %% ../../nbs/10_commands/09_sampling.ipynb #34165bd2
-def _public(model: AnyModel) -> str:
-    return public_name(model.model if isinstance(model, NamedModel) else model.name)
+# %% ../../nbs/10_commands/09_sampling.ipynb #9efffacf
+_Dropped = Mapping[str, Collection[str]]  # the settings that servers refused, by route
+
+
+def _known(facts: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in facts.items() if value is not None}
 
 
 @dataclass(frozen=True)
@@ -127,65 +148,158 @@ class Sampling:
     plan: SamplingPlan
     models: Models
     use: Use
-    extra: Mapping[str, Any]  # the fields of a request for a path, beyond the plan's
 
-    def provenance(self, question: Question, dropped: Collection[str] = ()) -> dict[str, Any]:
-        """How `question`'s paths were made, if a server refused the `dropped` settings."""
+    def provenance(self, question: Question, dropped: _Dropped | None = None) -> dict[str, Any]:
+        """How `question`'s paths were made."""
         plan, models, use, checks = self.plan, self.models, self.use, self.plan.verifier
-        verifier = checks and verifier_name(checks)
+        by_model = isinstance(checks, ModelVerifier)
         facts: dict[str, Any] = {
             "made_by": f"answer_calib {__version__}",
-            "verifier": _public(models.verifier) if isinstance(checks, ModelVerifier) else verifier,
-            "paths": plan.most_paths,
+            "verifier": models.verifier.public_name
+            if by_model
+            else checks and verifier_name(checks),
+            "paths": len(plan.samples),
             "answers": None if use.answers == "auto" else kind_name(use.answers),
             "same_as": use.same_as,
         }
-        if not isinstance(models.generator, Sampler):
-            facts |= prompt_record(plan.prompt, question) | {
-                "model": _public(models.generator),
-                "temperature": plan.temperature,
-                "max_tokens": limit_set(plan.max_tokens),
-                "logprobs": plan.logprobs or None,
-                "extra_body": {k: recorded(k, v) for k, v in self.extra.items()} or None,
-                "dropped": sorted(dropped) or None,
-            }
-        return {name: value for name, value in facts.items() if value is not None}
+        if not isinstance(models.by_route["generator"].model, Sampler):
+            each = {name: self._of_model(name, dropped or {}) for name in plan.models}
+            facts |= prompt_record(plan.prompt, question)
+            facts |= next(iter(each.values())) if len(each) == 1 else {}
+            facts["models"] = each if any(each) else None
+        return _known(facts)
 
-# %% ../../nbs/10_commands/09_sampling.ipynb #074e78ba
-def _plan(defaults: SamplingPlan, paths: int | None, settings: Mapping[str, Any]) -> SamplingPlan:
-    given = {name: settings[name] for name in PLAN_SETTINGS if settings.get(name) is not None}
-    stop = given.get("stop", [])
-    given["stop"] = tuple(stop if isinstance(stop, list) else [stop])
-    if not all(isinstance(marker, str) and marker for marker in given["stop"]):
-        raise InputError(f"{option('stop')} is a text or a list of them, not {stop!r:.40}")
-    policy = defaults.policy
-    if isinstance(policy, FittedPolicy) and {*policy.signals} & {*LOGPROB_SIGNALS}:
-        given.setdefault("logprobs", True)
+    def _of_model(self, name: str, dropped: _Dropped) -> dict[str, Any]:
+        settings = self.plan.models[name]
+        facts = {
+            "model": self.models.generators[name].public_name,
+            "paths": settings.most_paths,
+            "temperature": settings.temperature,
+            "max_tokens": limit_set(settings.max_tokens),
+            "logprobs": settings.logprobs or None,
+            "extra_body": {k: recorded(k, v) for k, v in settings.extra.items()} or None,
+            "dropped": sorted(dropped.get(route_to(name), ())) or None,
+        }
+        return _known(facts)
+
+# %% ../../nbs/10_commands/09_sampling.ipynb #92ca0437
+def _drawn_by(policy: Policy) -> list[str]:
+    names = getattr(policy, "models", ())
+    return (
+        [n for n in names if isinstance(n, str)]
+        if isinstance(names, Mapping | list | tuple)
+        else []
+    )
+
+
+def _generators(given: Keywords, policy: Policy) -> Mapping[str, ModelEntry]:
+    wanted = _drawn_by(policy)
+    if given.models is None:
+        name = wanted[0] if len(wanted) == 1 else ""
+        entries = {name: ModelEntry(model_given(given.model, given.base_url, None), name=name)}
+    elif given.base_url is not None:
+        raise InputError(f"with {option('models')}, each model has its own base_url")
+    else:
+        entries = read_models(given.models)
+    if lacking := [name for name in wanted if name not in entries]:
+        raise lacking_model(lacking[0], [*entries])
+    if wanted or len(entries) == 1 or not isinstance(policy, FittedPolicy):
+        return entries
+    known_as = {entry.public_name: name for name, entry in entries.items()} | {
+        n: n for n in entries
+    }
+    if not (
+        fitted_on := [*policy.model_settings] or [*filter(None, [policy.made_with.get("model")])]
+    ):
+        raise InputError(
+            f"the policy is for one model, and does not name it; use {option('model')}"
+        )
+    if lacking := [name for name in fitted_on if name not in known_as]:
+        raise lacking_model(lacking[0], [*entries])
+    return {known_as[name]: entries[known_as[name]] for name in fitted_on}
+
+# %% ../../nbs/10_commands/09_sampling.ipynb #9237d20c
+def _most_paths(entry: ModelEntry, paths: int | None, policy: Policy) -> int:
+    needed = policy.models.get(entry.name, 0) if isinstance(policy, FittedPolicy) else 0
+    if entry.paths and entry.paths < needed:
+        raise InputError(
+            f"the policy draws up to {needed} paths from {entry.name}, which is allowed "
+            f"{entry.paths}; raise its paths, or fit again"
+        )
     own = getattr(policy, "paths", None)
-    most = int(paths or (own if isinstance(own, Integral) else DEFAULT_PATHS))
-    return replace(defaults, paths=most, **given)
+    usual = needed or (int(own) if isinstance(own, Integral) else DEFAULT_PATHS)
+    return min((int(limit) for limit in (entry.paths, paths) if limit), default=usual)
 
-# %% ../../nbs/10_commands/09_sampling.ipynb #829c09d8
+
+def _path_settings(
+    defaults: PathSettings, settings: Mapping[str, Any], extra_body: Mapping[str, Any]
+) -> PathSettings:
+    own = {name: settings[name] for name in PLAN_SETTINGS if settings.get(name) is not None}
+    extra = {**extra_body, **{name: v for name, v in settings.items() if name not in own}}
+    stop = own.get("stop", [])
+    own["stop"] = tuple(stop if isinstance(stop, list) else [stop])
+    if not all(isinstance(marker, str) and marker for marker in own["stop"]):
+        raise InputError(f"{option('stop')} is a text or a list of them, not {stop!r:.40}")
+    extra |= {"stop": [*own["stop"]]} if own["stop"] else {}
+    if "max_tokens" not in own and (limit := settings.get("max_completion_tokens")):
+        own["max_tokens"], extra["max_tokens"] = limit, None
+    return replace(defaults, extra=extra, **own)
+
+# %% ../../nbs/10_commands/09_sampling.ipynb #cc9b2d86
+def _set_up(
+    entry: ModelEntry, given: Keywords, defaults: SamplingPlan, *, is_live: bool
+) -> tuple[ModelEntry, PathSettings]:
+    """The entry as it is asked for paths, and their settings."""
+    policy, model = defaults.policy, entry.model
+    extra_body = {**((model.extra if isinstance(model, NamedModel) else given.extra_body) or {})}
+    overruled = _LIMITS if given.settings.keys() & {*_LIMITS} else ()
+    own = {
+        k: v for k, v in entry.settings.items() if k not in (*overruled, *(given.extra_body or ()))
+    }
+    own |= given.settings
+    fitted = {} if isinstance(model, Sampler) else settings_of(policy, extra_body | own, entry.name)
+    uses_logprobs = isinstance(policy, FittedPolicy) and {*policy.signals} & {*LOGPROB_SIGNALS}
+    paths = _most_paths(entry, given.paths, policy)
+    usual = replace(defaults.last, paths=paths, logprobs=bool(uses_logprobs))
+    made = _path_settings(usual, settings := _settings(fitted | own), extra_body)
+    if isinstance(model, NamedModel) and (given.batch or not model.is_local):
+        droppable = ("max_tokens",) if is_live else ("max_tokens", "logprobs")
+        chosen = {k: made.extra.get(k, settings[k]) for k in own if k not in droppable}
+        return replace(entry, model=replace(model, extra=made.extra, chosen=chosen)), made
+    sent = extra_body | {k: v for k, v in settings.items() if k not in PLAN_SETTINGS}
+    if for_server := sorted(name for name, value in sent.items() if value is not None):
+        name = option("extra_body" if for_server[0] in extra_body else for_server[0])
+        raise InputError(f"{name} is for a server, and {entry.label} is not on one")
+    return entry, made
+
+# %% ../../nbs/10_commands/09_sampling.ipynb #34867d65
+def _with_extra(entry: ModelEntry, extra_body: Mapping[str, Any]) -> ModelEntry:
+    if not isinstance(model := entry.model, NamedModel):
+        return entry
+    return replace(
+        entry, model=replace(model, extra={**_settings(model.extra or {}), **extra_body})
+    )
+
+
 def sampling_for(
     given: Keywords, defaults: SamplingPlan, caller: Caller, *, is_live: bool = False
 ) -> Sampling:
     """What the keywords describe, on top of a command's `defaults`, which hold the policy."""
-    policy, model, extra_body = defaults.policy, given.model, _settings(given.extra_body or {})
-    fitted = {} if isinstance(model, Sampler) else settings_of(policy, extra_body | given.settings)
-    settings = _settings(fitted | given.settings)
-    plan, answers = _plan(defaults, given.paths, settings), kind_for(policy, given.answers)
-    checks, checker = _verifier(given.verifier, plan.max_tokens, caller)
+    policy, extra_body = defaults.policy, _settings(given.extra_body or {})
+    entries = {name: _with_extra(e, extra_body) for name, e in _generators(given, policy).items()}
+    set_up = {name: _set_up(e, given, defaults, is_live=is_live) for name, e in entries.items()}
+    plan = replace(defaults, models={name: settings for name, (_, settings) in set_up.items()})
+    if given.models is not None and is_policy_name(given.policy):
+        plan = replace(plan, policy=policy_named(given.policy, plan.paths, alpha_of(policy)))
+    if is_live or not isinstance(policy, Vote | Full):
+        last = getattr(policy, "match", None) or (_drawn_by(policy) or [*entries])[-1]
+        plan = replace(plan, optional=frozenset(name for name in entries if name != last))
+
+    checks, checker = _verifier(given.verifier, plan.last.max_tokens, caller)
+    verifier = checking_model(checker, entries, given.base_url, given.verifier_url)
+    models = Models({name: entry for name, (entry, _) in set_up.items()}, verifier)
+    answers = kind_for(policy, given.answers)
     make = partial(protocol_for, answers)
     kind = kept(("answers", answers), make) if is_live and isinstance(answers, str) else make()
-
-    models = Models.of(model, given.base_url, checker, given.verifier_url, extra_body)
-    extra = extra_body | {k: v for k, v in settings.items() if v is None or k not in PLAN_SETTINGS}
-    for_server = sorted(name for name, value in extra.items() if value is not None)
-    extra |= {"stop": [*plan.stop]} if plan.stop else {}
-    if isinstance(first := models.generator, NamedModel) and (given.batch or not first.is_local):
-        models = replace(models, generator=replace(first, extra=extra))
-    elif for_server:
-        name = option("extra_body" if for_server[0] in extra_body else for_server[0])
-        raise InputError(f"{name} is for a server, and {_public(first)} is not on one")
-    use = Use(policy, answers, paths=plan.most_paths, same_as=given.same_as)
-    return Sampling(replace(plan, answers=kind, verifier=checks), models, use, extra)
+    use = Use(plan.policy, answers, paths=len(plan.samples), same_as=given.same_as)
+    return Sampling(replace(plan, answers=kind, verifier=checks), models, use)

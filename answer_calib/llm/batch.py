@@ -5,28 +5,33 @@
 # %% auto #0
 __all__ = ['MAX_REQUESTS', 'MAX_BYTES', 'check_batch', 'write_requests', 'result_files', 'store_results']
 
-# %% ../../nbs/05_models/13_batch.ipynb #78c0336b
+# %% ../../nbs/05_models/13_batch.ipynb #33028ea4
 import json
 import logging
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from itertools import takewhile
 from pathlib import Path
 from typing import cast
 
 from ..core.errors import InputError, option
 from ..io.batch import BatchResult, read_batch_results
+from ..io.completions import Bill
 from ..io.files import write_text
 from .calls import CallFailed, EmptyReply, Reply, Request, limit_set
 from .models import Models, NamedModel
 from .store import CallStore
 from .wire import credentials_in, ending_in, outcomes_in, request_body
 
-# %% ../../nbs/05_models/13_batch.ipynb #ef22af4f
+# %% ../../nbs/05_models/13_batch.ipynb #e1c1fc20
 def check_batch(models: Models) -> None:
     """Refuse models whose requests cannot be written into a file."""
-    for model in models.by_role.values():
+    generators = [entry.model for entry in models.generators.values()]
+    if len({getattr(model, "url", None) for model in generators}) > 1:
+        raise InputError(f"{option('batch')} is for one provider, and the models are on several")
+    for model in (*generators, models.verifier.model):
         if not isinstance(model, NamedModel):
             raise InputError(f"{option('batch')} needs the names of models, and not objects")
         if fields := credentials_in(model.extra):
@@ -69,7 +74,7 @@ def _check_is_ours(file: Path) -> None:
         if not all(re.match(rb'\{"custom_id": "[0-9a-f]{32}", "method"', line) for line in lines):
             raise InputError(f"{file}: run did not write this; choose another {option('batch')}")
 
-# %% ../../nbs/05_models/13_batch.ipynb #cb8531f7
+# %% ../../nbs/05_models/13_batch.ipynb #fc7d762b
 def write_requests(
     calls: Iterable[Request], models: Models, folder: Path, most: float
 ) -> list[Path]:
@@ -79,8 +84,11 @@ def write_requests(
     names = models.names
     lines: dict[str, dict[str, str]] = {name: {} for name in names.values()}
     for call in takewhile(lambda _: sum(map(len, lines.values())) < most, calls):
-        key, model = call.key(names[call.role]), cast(NamedModel, models.by_role[call.role])
-        lines[names[call.role]][key] = _line(key, model, call)
+        key, model = (
+            call.key(names[call.route]),
+            cast(NamedModel, models.by_route[call.route].model),
+        )
+        lines[names[call.route]][key] = _line(key, model, call)
     parts = [part for of_model in lines.values() for part in _parts(of_model.values())]
     files = [folder / f"requests-{i + 1}.jsonl" for i in range(len(parts))]
     for part, file in zip(parts, files, strict=True):
@@ -89,7 +97,7 @@ def write_requests(
         stale.unlink()
     return files
 
-# %% ../../nbs/05_models/13_batch.ipynb #fbf4ce62
+# %% ../../nbs/05_models/13_batch.ipynb #9391c6af
 def result_files(folder: Path) -> list[Path]:
     """The files in `folder` that hold results."""
     files = sorted([*folder.glob("*.jsonl"), *folder.glob("*.jsonl.gz")])
@@ -104,7 +112,7 @@ def _reply(result: BatchResult) -> Reply:
     [reply] = outcomes_in(result.body)
     if isinstance(reply, CallFailed):
         raise reply
-    return reply
+    return replace(reply, bill=(reply.bill or Bill()) | {"terms": {"processing": "batch"}})
 
 
 def store_results(folder: Path, store: CallStore, origin: str) -> None:

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['MAX_STEPS', 'correct_steps', 'revise_path', 'assemble_steps']
 
-# %% ../../nbs/05_models/04_revision.ipynb #8add989c
+# %% ../../nbs/05_models/04_revision.ipynb #ceb48410
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -13,11 +13,11 @@ from dataclasses import dataclass, field
 from ..answers.reading import is_withheld
 from ..core.formulation import split_steps
 from ..core.records import Question, ReasoningPath
-from .calls import Reply, Request, Work, ask, together, total_tokens
+from .calls import Reply, Request, Work, ask, together, total_cost, total_tokens
 from .prompts import in_context, shown, stop_for
 from .verification import says_yes
 
-# %% ../../nbs/05_models/04_revision.ipynb #960d3015
+# %% ../../nbs/05_models/04_revision.ipynb #1805af7d
 _CONCLUDE = 'End with "The answer is ...".'
 
 
@@ -37,9 +37,10 @@ class _Dialogue:
 
     def path(self, text: str, finish_reason: str | None) -> ReasoningPath:
         calls = [{"prompt": prompt, "reply": reply.text} for prompt, reply in self.said]
-        tokens = total_tokens([reply for _, reply in self.said])
+        replies = [reply for _, reply in self.said]
         text = "" if is_withheld(finish_reason) else text
-        return Reply(text, finish_reason, tokens).as_path(calls=calls)
+        whole = Reply(text, finish_reason, total_tokens(replies), cost=total_cost(replies))
+        return whole.as_path(calls=calls)
 
 # %% ../../nbs/05_models/04_revision.ipynb #00f92320
 MAX_STEPS = 8

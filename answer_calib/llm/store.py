@@ -5,12 +5,13 @@
 # %% auto #0
 __all__ = ['STORE_VERSION', 'IN_A_BATCH', 'CallStore', 'open_store', 'locked', 'PassingStore', 'Memory']
 
-# %% ../../nbs/05_models/05_store.ipynb #baa6515d
+# %% ../../nbs/05_models/05_store.ipynb #776f9f80
 import hashlib
 import json
 import logging
 import re
 import sqlite3
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import asdict, fields, replace
@@ -22,8 +23,9 @@ from filelock import FileLock, Timeout
 from ..answers.passages import without_thoughts
 from ..core.errors import InputError, option
 from .calls import Reply, Request, T, Work, step
+from .prices import Price, priced
 
-# %% ../../nbs/05_models/05_store.ipynb #a9fa8b68
+# %% ../../nbs/05_models/05_store.ipynb #371b6c08
 class CallStore:
     """Replies by key."""
 
@@ -52,6 +54,7 @@ class CallStore:
         with self._database as database:
             for key, reply in replies.items():
                 kept = asdict(replace(reply, choice={}))  # a pool has no use for it
+                del kept["prompt_cost"]  # which is worked out when the reply is read
                 row = [key, json.dumps({k: v for k, v in kept.items() if v not in ({}, [])})]
                 if database.execute("INSERT OR IGNORE INTO calls VALUES (?, ?)", row).rowcount:
                     database.execute("REPLACE INTO origins VALUES (?, ?)", [key, origin])
@@ -146,31 +149,32 @@ def _mark(model: str, habit: str) -> str:
     """What the store calls a model's habit. A name is hashed, as its extra fields may be secret."""
     return hashlib.sha256(f"{habit} {model}".encode()).hexdigest()[:32]
 
-# %% ../../nbs/05_models/05_store.ipynb #f64d7eea
+# %% ../../nbs/05_models/05_store.ipynb #51646174
 class Memory:
-    """The stored replies of one run's models, whose names and origins are given by role."""
+    """The stored replies of some models, whose names, origins and prices are given by route."""
 
     def __init__(
         self,
         store: CallStore | PassingStore,
         names: Mapping[str, str],
         origins: Mapping[str, str] | None = None,
+        prices: Mapping[str, Price | None] | None = None,
         *,
         reuse: bool = False,
     ) -> None:
         self._store, self._names, self._origins = store, names, origins or {}
-        self._reuse = reuse
+        self._prices, self._reuse = prices or {}, reuse
         self._trusted: set[str] = set()  # the habits that would make a reading wrong
         self.said_lacking = False
-        self.dropped: set[str] = set()  # settings that a model refused
+        self.dropped = defaultdict[str, set[str]](set)  # settings that were refused, by route
 
     def key(self, request: Request) -> str:
         """What identifies the call."""
-        return request.key(self._names[request.role])
+        return request.key(self._names[request.route])
 
-    def keep(self, replies: Mapping[str, Reply], role: str) -> None:
-        """Store new replies, by key, from the model in `role`."""
-        self._store.put(replies, self._origins.get(role))
+    def keep(self, replies: Mapping[str, Reply], route: str) -> None:
+        """Store new replies, by key, from the model at `route`."""
+        self._store.put(replies, self._origins.get(route))
 
     def recall(self, requests: Sequence[Request]) -> list[Reply | None]:
         """The stored reply to each request, ready to be read, or None."""
@@ -192,14 +196,14 @@ class Memory:
         return any(map(self._store.thinks, self._trusted))
 
     def _fetch(self, request: Request) -> Reply | None:
-        key, name = self.key(request), self._names[request.role]
+        key, name = self.key(request), self._names[request.route]
         if not (reply := self._store.get(key)) and request.role == "generator":
             reply = self._store.get(key := self.key(replace(request, logprobs=True)))
         if reply:
-            self.dropped.update(reply.dropped)
+            self.dropped[request.route].update(reply.dropped)
             if request.logprobs and not reply.signals and reply.tidied(()).text:
                 self._say_lacking()
-            self._compare(self._store.origin(key), self._origins.get(request.role))
+            self._compare(self._store.origin(key), self._origins.get(request.route))
             opened = "</think>" in reply.text and "<think>" not in reply.text
             for habit, shown in {"thinks": _shows_thoughts(reply), "opened": opened}.items():
                 if shown and not self._store.thinks(mark := _mark(name, habit)):
@@ -209,12 +213,12 @@ class Memory:
     def _readable(self, request: Request, reply: Reply) -> Reply:
         cut = reply.finish_reason == "length"
         if (cut or request.stop) and reply.text and not _shows_thoughts(reply):
-            mark = _mark(self._names[request.role], "thinks" if cut else "opened")
+            mark = _mark(self._names[request.route], "thinks" if cut else "opened")
             if self._store.thinks(mark) or (cut and _MUSING.search(reply.text)):
                 reply = replace(reply, text=f"<think>{reply.text}")
             else:
                 self._trusted.add(mark)
-        return reply.tidied(request.stop)
+        return priced(reply, self._prices.get(request.route)).tidied(request.stop)
 
     def _say_lacking(self) -> None:
         if not self.said_lacking:

@@ -7,7 +7,7 @@ __all__ = ['OwnVerifier', 'AnyVerifier', 'DEFAULT_VERIFIER', 'VERIFIERS', 'numbe
            'says_yes', 'Verdict', 'verify', 'Verifier', 'verifier_name', 'own_verdict', 'ModelVerifier',
            'BackwardVerifier', 'judge']
 
-# %% ../../nbs/05_models/03_verification.ipynb #550a3c5b
+# %% ../../nbs/05_models/03_verification.ipynb #84a37ffc
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -20,7 +20,7 @@ from ..answers.standard import StandardProtocol
 from ..core.errors import InputError
 from ..core.loop import VERIFIER_SIGNAL, VerdictFields
 from ..core.records import Question, ReasoningPath, as_signal, plain_value
-from .calls import Reply, Request, Work, ask, total_tokens
+from .calls import Reply, Request, Work, ask, total_cost, total_tokens
 from .prompts import STOP, in_context
 
 # %% ../../nbs/05_models/03_verification.ipynb #6c9feb8f
@@ -168,7 +168,7 @@ class Verdict:
 def _tally(passed: Sequence[bool | None]) -> dict[str, Any]:
     return {"verified": passed.count(True), "checks": len(passed) - passed.count(None)}
 
-# %% ../../nbs/05_models/03_verification.ipynb #87c9f9a7
+# %% ../../nbs/05_models/03_verification.ipynb #d97f4014
 def _stem(text: str, options: Mapping[str, str]) -> str:
     label, first = (re.escape(part) for part in next(iter(options.items())))
     listed = rf"\s+(?:(?:answer )?(?:options|choices):\s*)?\(?{label} ?[).:]\s*{first}"
@@ -198,7 +198,9 @@ def verify(question: Question, answer: str, max_tokens: int = 1024) -> Work[Verd
         checks.append(said | {"passed": passed, "expected": expected})
     tokens = total_tokens([restated, *replies])
     record = {"answer": answer, "statement": statement, "checks": checks, "tokens": tokens}
-    return Verdict(_tally([c["passed"] for c in checks]) | {"check_tokens": tokens}, record)
+    cost = total_cost([restated, *replies])
+    spent = {"check_tokens": tokens} | ({} if cost is None else {"check_cost": cost})
+    return Verdict(_tally([c["passed"] for c in checks]) | spent, record)
 
 # %% ../../nbs/05_models/03_verification.ipynb #973784b4
 class Verifier(Protocol):
@@ -235,7 +237,7 @@ def own_verdict(verifier: OwnVerifier, question: Question, path: ReasoningPath) 
         "A plain function may also return any finite number, or a list of them"
     )
 
-# %% ../../nbs/05_models/03_verification.ipynb #98c055ca
+# %% ../../nbs/05_models/03_verification.ipynb #ee4d4e7b
 @runtime_checkable
 class ModelVerifier(Protocol):
     """A verifier that asks a model. The answers of all the question's paths have been read."""
@@ -264,4 +266,5 @@ def judge(verifier: AnyVerifier, question: Question, path: ReasoningPath) -> Wor
         return Verdict(_tally([]), {"answer": None, "result": []})
     if isinstance(verifier, ModelVerifier):
         return (yield from verifier.ask_about(question, path.answer))
-    return own_verdict(verifier, question, path)
+    own = own_verdict(verifier, question, path)
+    return own if path.cost is None else replace(own, fields={**own.fields, "check_cost": 0.0})

@@ -6,12 +6,14 @@
 __all__ = ['HIDDEN', 'request_body', 'keyed_name', 'secrets_in', 'credentials_in', 'is_hidden', 'recorded', 'struck_from',
            'outcomes_in', 'ending_in', 'ErrorResponse', 'explained']
 
-# %% ../../nbs/05_models/09_wire.ipynb #e67c34d7
+# %% ../../nbs/05_models/09_wire.ipynb #76c78f76
 import json
+import os
 import re
+import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
@@ -19,7 +21,7 @@ from urllib.parse import quote, quote_plus
 
 from ..answers.reading import is_withheld
 from ..core.logprobs import TOP_TOKENS
-from ..io.completions import Reply, error_text, read_completion, usage_in
+from ..io.completions import Reply, bill_in, error_text, read_completion, usage_in
 from answer_calib.llm.calls import (
     CallFailed,
     EmptyReply,
@@ -32,7 +34,7 @@ from answer_calib.llm.calls import (
 )
 from .prompts import STOP
 
-# %% ../../nbs/05_models/09_wire.ipynb #a877710c
+# %% ../../nbs/05_models/09_wire.ipynb #99baca4c
 def request_body(
     model: str, request: Request, n: int = 1, extra: Mapping[str, Any] | None = None
 ) -> dict[str, Any]:
@@ -55,7 +57,8 @@ def request_body(
 
 def keyed_name(model: str, extra: Mapping[str, Any] | None) -> str:
     """What stands for a model and its extra fields in a call's key. It may hold a secret."""
-    weights = sorted([*Path(model).glob("*.safetensors"), *Path(model).glob("*.bin")])
+    kinds = ("*.safetensors", "*.bin") if os.path.isdir(model) else ()
+    weights = sorted(file for kind in kinds for file in Path(model).glob(kind))
     stamps = "".join(f" {file.stat().st_size}@{file.stat().st_mtime_ns}" for file in weights)
     return model + stamps + (f" {json.dumps(extra, sort_keys=True)}" if extra else "")
 
@@ -116,7 +119,7 @@ def struck_from(text: str, secrets: Iterable[str]) -> str:
         text = re.sub(whole_word, HIDDEN, text) if len(form) < 8 else text.replace(form, HIDDEN)
     return text
 
-# %% ../../nbs/05_models/09_wire.ipynb #519af1d6
+# %% ../../nbs/05_models/09_wire.ipynb #6b4103dc
 def _usable(reply: Reply) -> Reply | EmptyReply:
     if (ending := reply.finish_reason) in ("error", "abort"):
         return EmptyReply("the server sent a broken reply", billed=reply)
@@ -125,13 +128,15 @@ def _usable(reply: Reply) -> Reply | EmptyReply:
     return reply
 
 
-def outcomes_in(body: object, n: int = 1, stop: Sequence[str] = ()) -> list[Reply | EmptyReply]:
+def outcomes_in(body: Any, n: int = 1, stop: Sequence[str] = ()) -> list[Reply | EmptyReply]:
     """What came of each of up to `n` choices in a response. There is at least one."""
     try:
-        return [*map(_usable, read_completion(body, (*STOP, *stop), n))]
+        replies = read_completion(body, (*STOP, *stop), n)
     except ValueError as error:
         billed = None if (used := usage_in(body)).tokens is None else used
         raise ReplyLost(f"the server's reply is {error}", billed=billed) from None
+    bill = bill_in(body, len(replies), time.time())
+    return [_usable(replace(reply, bill=bill)) for reply in replies]
 
 
 _ENDINGS = {
