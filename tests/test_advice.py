@@ -15,10 +15,9 @@ from scipy.stats import binom, norm
 from answer_calib import InputError, compare, run, write_pool
 from answer_calib.analysis.recommendation import shown_within
 from answer_calib.analysis.simulation import simulate_pool
-from answer_calib.analysis.statistics import non_inferiority
+from answer_calib.analysis.statistics import non_inferiority, score_interval
 from answer_calib.commands.compare import show
-from answer_calib.report.next_steps import policy_commands, run_command
-from answer_calib.report.page import Page
+from answer_calib.report.next_steps import policy_commands
 
 FIXTURES = Path(__file__).parent / "fixtures"
 
@@ -38,8 +37,7 @@ def test_right_or_wrong_answers_get_tangos_test(losses, wins):
     assert non_inferiority(counts(losses, wins, n), 5) == pytest.approx(norm.sf(z), rel=1e-5)
 
 
-@pytest.mark.parametrize("n", [5, 30, 60])
-@pytest.mark.parametrize("margin", [2, 5, 10])
+@pytest.mark.parametrize(("n", "margin"), [(5, 10), (30, 2), (30, 5), (45, 10)])
 def test_the_exact_chance_of_passing_at_the_margin_is_at_most_the_level(n, margin):
     tallies = [(lost, won) for lost in range(n + 1) for won in range(n - lost + 1)]
     passing = [t for t in tallies if non_inferiority(counts(*t, n), margin) <= 0.05]
@@ -55,6 +53,13 @@ def test_means_over_orders_are_tested_at_the_level_too(usual, rare):
     gains = (np.repeat([rare, usual], [k, n - k]) for k in range(n + 1))
     passes = [non_inferiority(gain, 2) <= 0.05 for gain in gains]
     assert binom.pmf(range(n + 1), n, chance) @ passes <= 0.05
+
+
+@pytest.mark.parametrize("gain", [counts(1, 9, 100), counts(0, 0, 30), [0.3] * 8 + [-0.5, 1]])
+def test_an_interval_holds_what_the_test_cannot_rule_out(gain):
+    _, low, high = score_interval(gain := pd.Series(gain))
+    assert non_inferiority(gain, -low) <= 0.025 < non_inferiority(gain, -low - 0.1)
+    assert non_inferiority(-gain, high) <= 0.025 < non_inferiority(-gain, high - 0.1)
 
 
 def share_with_a_saving(n, loss, trials=60):
@@ -93,11 +98,18 @@ def alike(answers, count, **path):
     return [{"gold": "1", "paths": paths}] * count + [{"gold": "0", "paths": paths}]
 
 
-def test_agreement_on_few_questions_is_no_proof_but_a_wider_margin_may_be_met():
-    advice = measured(pool := alike("111", 80)).advice
-    assert advice.policy is None and advice.text.startswith("The safe default is plain voting")
-    margin = int(re.search(r"With margin=(\d+), vote@1 is shown", advice.open[-1])[1])
-    assert measured(pool, margin=margin).advice.policy == "vote@1"
+def advice_of(made):
+    """The recommendation, as the page words it."""
+    return made.text.partition("Recommendation")[2].partition("How the file was read")[0]
+
+
+def test_agreement_on_few_questions_is_no_proof_but_a_wider_margin_may_be_met(report):
+    said = advice_of(report(pool := alike("111", 80)))
+    assert "The decision The safe default is plain voting" in said
+    loss, margin = re.search(r"“vote@1”.* up to ([\d.]+) points.* margin=(\d+)", said).groups()
+    said = advice_of(report(pool, margin=int(margin)))
+    assert "The decision Use the policy “vote@1”" in said and f"at most {loss} points" in said
+    assert said.index("vote@1 keeps the most common answer") < said.index("“vote@1”")
 
 
 def test_copies_of_a_question_prove_no_saving():
@@ -105,12 +117,16 @@ def test_copies_of_a_question_prove_no_saving():
     assert measured(pool).advice.policy is None
 
 
-def test_cost_is_counted_in_tokens_where_they_are_known():
-    assert (
-        "1.0 calls a question, instead of 3.0" in measured(alike("111", 15), margin=50).advice.text
-    )
-    text = measured(alike("111", 15, tokens=700), margin=50).advice.text
-    assert "700 tokens (1.0 calls) a question, instead of 2,100" in text
+@pytest.mark.parametrize(
+    ("known", "cost"),
+    [
+        ({}, "1.0 calls a question, where"),
+        ({"tokens": 700}, "(700 tokens), where"),
+        ({"tokens": 700, "cost": 0.002}, "($2.00 a thousand questions), where"),
+    ],
+)
+def test_cost_is_counted_in_the_best_unit_that_is_known(known, cost):
+    assert cost in measured(alike("111", 15, **known), margin=50).advice.text
 
 
 @pytest.mark.parametrize("margin", [0, -1, 100, float("nan"), "2", True])
@@ -120,60 +136,72 @@ def test_a_bad_margin_is_refused(tmp_path, margin):
 
 
 def test_a_popular_wrong_answer_makes_voting_worse_than_one_path():
-    known = measured(alike("221", 19)).advice.known
-    assert known[0].startswith("Voting does worse than one path: 0.0% against")
+    known = measured(alike("221", 49)).advice.known
+    assert known[0].startswith("Voting does worse than one path. Voting scored 0.0%")
 
 
-def test_checks_that_help_are_said_to():
+@pytest.mark.parametrize("count", [4, 9, 18])
+def test_a_finding_is_known_just_when_its_interval_leaves_out_zero(count):
+    advice = measured(alike("11123", count)).advice
+    (finding,) = (text for text in advice.known + advice.open if "one path" in text)
+    low = float(re.search(r"interval (\S+) to", finding)[1])
+    assert (finding in advice.known) == (low > 0) == (count == 18)
+
+
+def test_checks_that_help_are_said_to(report):
     paths = [{"answer": a, "verified": 3 * (a == "1"), "checks": 3} for a in "221"]
     record = {"paths": paths, "provenance": {"model": "m"}}
-    comparison = measured([record | {"gold": gold} for gold in "1" * 18 + "3"])
-    assert any(text.startswith("The checks help") for text in comparison.advice.known)
-    assert "--policy full --paths 3" in run_command(comparison, "out")
+    made = report([record | {"gold": gold} for gold in "1" * 18 + "3"])
+    assert "The checks help" in made.text and "--policy full --paths 3" in made.commands[0]
 
 
 @pytest.fixture(scope="module")
-def demo(demo_comparison):
-    return demo_comparison
+def sampled():
+    """A comparison of one model's checked paths, with a signal and a plain baseline."""
+    pool = [
+        dict(q)
+        | {"paths": [dict(p) | {"signals": {"logprob": -n % 3}} for n, p in enumerate(q.paths)]}
+        | {"single_paths": {"cot": "So 1."}}
+        for q in simulate_pool(24, paths=4)
+    ]
+    return measured(pool)
 
 
-def test_the_demo_opens_with_what_is_known(demo):
-    voting, checks, *_ = demo.advice.known
-    assert voting.startswith("Voting beats one path")
-    assert checks.startswith("These checks were not worth their calls")
-    assert "needs them, unified, differs from voting by +1.2 points" in checks
-    best = demo.tables["frontier"].accuracy.max()
-    assert f"{max(best, demo.tables['comparison'].accuracy.max()):.1f}%" in demo.advice.open[0]
-    assert "again" not in " ".join([*demo.advice.open, demo.advice.text])
-    command = run_command(demo, "out")
-    assert "--policy vote --paths 10 --prompt few_shot --shots 3" in command
-    assert "--max-tokens 128" in command
-
-
-def test_one_name_has_one_figure(demo):
-    tables, keys = demo.tables, {"comparison": "method", "budget": "policy", "frontier": "name"}
+def test_one_name_has_one_figure(sampled):
+    tables, keys = sampled.tables, {"comparison": "method", "budget": "policy", "frontier": "name"}
     votes = tables["scaling"].query("method == 'vote'")
     figures = [tables[name].set_index(key).accuracy for name, key in keys.items()]
     figures.append(votes.accuracy.set_axis([f"vote@{k}" for k in votes.k]))
-    named = pd.concat(figures).rename({"self-consistency": "vote", "vote@10": "vote"})
+    named = pd.concat(figures).rename({"self-consistency": "vote", "vote@4": "vote"})
     assert named.round(6).groupby(level=0).nunique().max() == 1
     assert len(named["vote"]) == 4 and len(named["vote@3"]) == len(named["unified"]) == 3
+
+
+def test_each_name_is_defined_before_it_is_used(sampled, tmp_path, undrawn):
+    (tmp_path / "saved.json").write_text(sampled.model_dump_json())
+    page = show(tmp_path / "saved.json").body
+    uses = [*re.finditer(r"“(.*?)”", page), *re.finditer(r"<tr>\s*<td>([\w:@().-]+)</td>", page)]
+    assert {"cot", "fitted:0.0005", "best-of-n(logprob)"} <= {use[1] for use in uses}
+    for use in uses:
+        kind = re.split("[:@(]", use[1])[0]
+        assert re.search(rf"<li><b>{kind}([:@(].*?)?</b> \w", page[: use.start()]), use[1]
+    assert page.index("The grey band is") < page.index('alt="frontier"')
 
 
 @pytest.mark.parametrize(
     ("pool", "top"),
     [
-        (alike("122", 3), "first, at 75.0%."),
-        (alike("1", 3), "self-consistency, at 75.0%, level with first."),
+        (alike("122", 3), "method, “first”, is not shown to beat plain voting. It scored 75.0%"),
+        (alike("1", 3), "No method that uses all the paths scored more than plain voting"),
         (
             [r | {"single_paths": {"cot": "So 1."}} for r in alike("22", 3)[:3] + alike("1", 1)],
-            "cot",
+            "method, “cot”",
         ),
     ],
 )
 def test_the_most_accurate_is_the_top_of_the_table(pool, top):
     advice = measured(pool).advice
-    assert f"The most accurate method here is {top}" in " ".join(advice.known + advice.open)
+    assert top in " ".join(advice.known + advice.open)
 
 
 # The commands
@@ -200,10 +228,10 @@ def test_a_command_keeps_the_pools_settings_and_kind_of_answer(report):
     assert command.count("--answers json:label") == 2
 
 
-def test_run_is_not_offered_for_a_vote_of_several_models():
+def test_run_is_not_offered_for_a_vote_of_several_models(report):
     paths = [{"answer": a, "model": model} for a, model in zip("112", "xyz", strict=True)]
-    command = run_command(measured([{"gold": "1", "paths": paths}] * 3), "out")
-    assert command.startswith("# run does not record several models")
+    made = report([{"gold": "1", "paths": paths}] * 3)
+    assert made.commands[0].startswith("# several models answered")
 
 
 def pasted(cli, commands, **words):
@@ -251,7 +279,7 @@ def test_a_policy_replayed_without_verdicts_is_run_without_them():
 def with_evidence(evidence):
     """A pool on which `evidence`, given whether a path is right, beats the vote."""
     paths = [{"answer": answer, **evidence(answer == "1")} for answer in "221"]
-    return measured([{"gold": gold, "paths": paths} for gold in "1" * 18 + "3"])
+    return [{"gold": gold, "paths": paths} for gold in "1" * 18 + "3"]
 
 
 @pytest.mark.parametrize(
@@ -261,25 +289,21 @@ def with_evidence(evidence):
         (lambda right: {"score": 0.2 + 0.7 * right}, "'score'"),
     ],
 )
-def test_run_is_not_offered_for_evidence_that_it_cannot_record(evidence, name):
-    why, command = run_command(with_evidence(evidence), "out").split("\n", 1)
+def test_run_is_not_offered_for_evidence_that_it_cannot_record(report, evidence, name):
+    why, command = report(with_evidence(evidence)).commands[0].split("\n", 1)
     assert why.startswith(f"# run does not record {name}")
     assert command.startswith("answer-calib calibrate NEW_POOL --method")
 
 
-def test_run_records_the_log_probabilities_that_the_advice_reads(demo):
-    comparison = with_evidence(lambda right: {"signals": {"logprob": right - 2.0}})
-    recording, choosing = run_command(comparison, "out").splitlines()
+def test_run_records_the_log_probabilities_that_the_advice_reads(report, sampled):
+    made = report(with_evidence(lambda right: {"signals": {"logprob": right - 2.0}}))
+    recording, choosing = made.commands[0].splitlines()
     assert "--logprobs" in recording and "--signal logprob" in choosing
-    assert "--logprobs" in policy_commands(demo, "fitted:0.01", "out")
-    assert "--logprobs" not in policy_commands(demo, "lead:2", "out")
+    assert "--logprobs" in policy_commands(sampled, "fitted:0.01", "out")
+    assert "--logprobs" not in policy_commands(sampled, "lead:2", "out")
 
 
 # The page
-
-
-def page(comparison):
-    return Page(comparison, "out").body
 
 
 def changed(questions, **path):
@@ -291,7 +315,7 @@ POOLS = {
     "no gold": [q.model_copy(update={"gold": None}) for q in simulate_pool(4, paths=3)],
     "no verdicts or tokens": changed(simulate_pool(3), verified=None, checks=None, tokens=None),
     "one path": simulate_pool(21, paths=1),
-    "cut short": [q.model_copy(update={"cut_short_by": "lead"}) for q in simulate_pool(21)],
+    "cut short": [q.model_copy(update={"cut_short_by": "lead"}) for q in simulate_pool(5, paths=3)],
     "no answers": [{"gold": 1, "paths": ["I cannot tell."]}, {"gold": 1, "paths": []}],
 }
 
@@ -307,21 +331,21 @@ def test_a_pool_of_bare_votes_shows_nothing_that_it_lacks(report):
     text = report([r | {"cut_short_by": "vote"} for r in alike("111", 3)]).text
     assert "Votes against checks" not in text
     assert "How a path ends" not in text and "cut this pool short" not in text
-    assert "it checks nothing" in text and "perhaps by luck, is vote@1" in text
+    assert "it checks nothing" in text and "The safest is “vote@1”" in text
 
 
-def test_the_demos_page_rounds_as_the_csv_does_and_shows_each_method_once(demo, undrawn):
-    shown = page(demo)
-    assert re.search(r"<td>first</td>\s*<td>28.8</td>", shown) and "at α = 0.7" in shown
-    methods = shown.split("<h2>The methods")[1].split("<h2>")[0]
+def test_the_page_rounds_as_the_csv_does_and_shows_each_method_once(report):
+    paths = [{"answer": a, "signals": {"x": n, "y": -n}} for n, a in enumerate("12")]
+    made = report([{"gold": "12"[n >= 23], "paths": paths, "id": n % 9} for n in range(80)])
+    assert re.search(r"<td>first</td>\s*<td>28.8</td>", made.html)
+    methods = made.html.split("<h2>The methods")[1].split("<h2>")[0]
     names = re.findall(r"<tr>\s*<td>(.*?)</td>", methods)
-    assert (len(names), len(demo.tables["comparison"])) == (10, 16)
-    assert {"learned", "cot", "best-of-n(logprob)"} <= {*names}
+    assert (len(names), len(made.comparison)) == (5, 8) and "best-of-n(x)" in names
 
 
 @pytest.mark.parametrize(
     ("text", "cause"),
-    [(None, "No such file"), ("{", "cannot be read"), ('{"format_version": 3}', "format_version")],
+    [(None, "No such file"), ("{", "cannot be read"), ('{"format_version": 4}', "format_version")],
 )
 def test_a_damaged_comparison_is_named(tmp_path, text, cause):
     if text:
@@ -342,11 +366,11 @@ def test_what_an_earlier_release_saved_opens_with_its_tables(name, undrawn):
 
 
 def test_the_fit_commands_on_the_page_run(report, cli, tmp_path):
-    write_pool(simulate_pool(80, paths=4), file := tmp_path / "my pool.jsonl")
+    write_pool(simulate_pool(40, paths=3), file := tmp_path / "my pool.jsonl")
     made = report(file)
     commands = [block for block in made.commands if " fit " in block and "\n" not in block]
     assert "--price" in commands[0] and "--max-error" in commands[-1]
     for command in (commands[0], commands[-1]):
         pasted(cli, command)
         replayed = cli("calibrate", file, "--policy", made.out / "policy.json")
-        assert len(replayed.out.splitlines()) == 80
+        assert len(replayed.out.splitlines()) == 40

@@ -4,11 +4,12 @@
 
 # %% auto #0
 __all__ = ['FEWER_PATHS', 'DIALS', 'OwnPolicy', 'Means', 'PRICES', 'LIMITS', 'RunsByDial', 'PolicyRow', 'fully_verified',
-           'fitted_runs', 'fitted_means', 'as_table', 'replays', 'reference_among', 'summarise_replays', 'frontier',
-           'answered', 'error_limits']
+           'policy_for_each', 'fitted_runs', 'fitted_means', 'as_table', 'replays', 'reference_among',
+           'summarise_replays', 'frontier', 'answered', 'error_limits']
 
-# %% ../../nbs/07_analysis/07_budget.ipynb #1d7bb472
+# %% ../../nbs/07_analysis/07_budget.ipynb #59de4f8b
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from fractions import Fraction
 from math import nan
 from operator import attrgetter
@@ -19,11 +20,11 @@ import pandas as pd
 
 from .outcomes import cross_fitted, enough_to_fit, methods_for, outcomes
 from .scaling import Array, fair_paths, vote_at
-from .shuffles import COSTS, Shuffles
+from .shuffles import COSTS, PathCosts, Shuffles
 from .statistics import GAIN, INTERVAL, accuracy_interval, difference_interval
 from ..core.ballot import Ballot, Graded, share, was_tried
 from ..core.calibrators import DEFAULT_ALPHA, UnifiedOrVotes
-from ..core.decision import Cost, Trainable, cost_of
+from ..core.decision import Cost, Trainable, cost_of, dollars_of
 from ..core.loop import NotRecorded
 from ..core.policies import POLICIES, Policy, Vote, policy_named
 from ..learning.fitting import PolicyTrainer, Runs, cross_validate, groups
@@ -68,29 +69,35 @@ def _named_rows(most: int, own: Mapping[str, OwnPolicy]) -> dict[PolicyRow, OwnP
     rows |= {n: PolicyRow(n, n) for n, given in own.items() if n not in rows or given != n}
     return {row: own.get(name, name) for name, row in rows.items()}
 
-# %% ../../nbs/07_analysis/07_budget.ipynb #5066b3a4
+# %% ../../nbs/07_analysis/07_budget.ipynb #dc15edaa
 def _voting(examples: Sequence[Graded], k: int) -> Array:
-    sizes = np.array([len(example.correct) for example in examples])
-    tokens = np.array([cost_of(e.ballot.paths, []).tokens for e in examples]) / sizes.clip(min=1)
-    paths, right = sizes.clip(max=k), vote_at(examples, [max(k, 1)])
-    return np.column_stack([right, paths, 0 * paths, paths, paths * tokens, paths > 0])
+    rows = []
+    for example, right in zip(examples, vote_at(examples, [max(k, 1)])[:, 0], strict=True):
+        costs, size = PathCosts(example.ballot), len(example.correct)
+        paths, rounds = min(size, k), min(size, k, 1)
+        tokens, dollars = costs.billed(costs.each.sum(axis=0) * paths / max(size, 1), rounds)
+        rows.append((right, paths, 0, paths, tokens, rounds, dollars))
+    return np.array(rows, dtype=float)
+
+# %% ../../nbs/07_analysis/07_budget.ipynb #3ba5945c
+def policy_for_each(given: OwnPolicy, examples: Sequence[Graded], alpha: Fraction) -> list[Policy]:
+    """The policy to replay on each example, which may draw all its paths."""
+    if isinstance(given, Trainable):
+        return [*map(policy_named, cross_fitted(given, examples))]
+    sizes = [len(example.correct) for example in examples]
+    allowed = {size: policy_named(given, size, alpha) for size in set(sizes)}
+    return [allowed[size] for size in sizes]
 
 
 def _replayed(
     examples: Sequence[Graded], rows: Mapping[PolicyRow, OwnPolicy], alpha: Fraction
 ) -> Means:
-    verified, sizes = (
-        fully_verified([e.ballot for e in examples]),
-        [len(e.correct) for e in examples],
-    )
+    verified = fully_verified([example.ballot for example in examples])
+    sizes = [len(example.correct) for example in examples]
     means: dict[PolicyRow, Any] = {}
     policies: dict[PolicyRow, list[Policy]] = {}  # for each question
     for row, given in rows.items():
-        if isinstance(given, Trainable):
-            each = [*map(policy_named, cross_fitted(given, examples))]
-        else:
-            allowed = {n: policy_named(given, n, alpha if verified else 1) for n in set(sizes)}
-            each = [allowed[size] for size in sizes]
+        each = policy_for_each(given, examples, alpha if verified else Fraction(1))
         if type(longest := each[np.argmax(sizes)]) is Vote and not isinstance(given, Trainable):
             means[row] = _voting(examples, longest.paths)
         elif verified or not needs_verdicts(longest):
@@ -105,7 +112,7 @@ def _replayed(
                 del means[row], policies[row]
     return {row: np.array(values) for row, values in means.items()}
 
-# %% ../../nbs/07_analysis/07_budget.ipynb #a8d00b89
+# %% ../../nbs/07_analysis/07_budget.ipynb #9d122d1f
 PRICES = (0.05, 0.02, 0.01, 0.005, 0.002, 0.0005)
 LIMITS = (0.01, 0.02, 0.05, 0.1, 0.2)
 RunsByDial = Mapping[float, Runs]
@@ -129,12 +136,12 @@ def fitted_means(rule: str, runs: RunsByDial) -> Means:
     """The rows of a curve called `rule`, from `cross_validate`'s runs at each of its dials."""
     return {
         PolicyRow(f"{rule}:{dial:g}", rule, dial): np.column_stack(
-            [getattr(each, name).mean(axis=1) for name in ("correct", *COSTS)]
+            [getattr(each, name, nan * each.calls).mean(axis=1) for name in ("correct", *COSTS)]
         )
         for dial, each in runs.items()
     }
 
-# %% ../../nbs/07_analysis/07_budget.ipynb #7c8f7fa6
+# %% ../../nbs/07_analysis/07_budget.ipynb #4308b8d1
 def _judged_one_by_one(ballot: Ballot) -> bool:
     pairs = ((share(ballot.paths[i]), ballot.answers[i]) for i in ballot.voters)
     return any(own is not None and own != ballot.checked[answer] for own, answer in pairs)
@@ -143,7 +150,9 @@ def _judged_one_by_one(ballot: Ballot) -> bool:
 def _recorded_cost(ballot: Ballot, one_by_one: bool) -> Cost:
     tried = [i for i, path in enumerate(ballot.paths) if was_tried(path)]
     paid = {i if one_by_one else ballot.answers[i]: ballot.paths[i] for i in reversed(tried)}
-    return cost_of(ballot.paths, [*paid.values()])
+    checks = [path.amount("check_cost") for path in paid.values() if path.checks]
+    dollars = dollars_of(ballot.paths) + np.array(checks, dtype=float).sum()
+    return replace(cost_of(ballot.paths, [*paid.values()]), dollars=dollars)
 
 
 def _reference(examples: Sequence[Graded], alpha: Fraction, scored: pd.DataFrame | None) -> Means:
@@ -192,7 +201,7 @@ def replays(
         means |= _reference(examples, alpha, scored)
     return as_table(examples, means)
 
-# %% ../../nbs/07_analysis/07_budget.ipynb #6226b433
+# %% ../../nbs/07_analysis/07_budget.ipynb #dfd6610f
 def reference_among(names: Collection[str]) -> str:
     """The row that pays for every path and verdict."""
     return next(name for name in ("as recorded", "unified", "vote") if name in names)
@@ -210,7 +219,9 @@ def _summarised(table: pd.DataFrame) -> pd.DataFrame:
         costs = (rows[cost].mean(skipna=False) for cost in COSTS)
         row = (rows["rule"].iloc[0], rows["dial"].iloc[0], name, *accuracy, *costs)
         summary.append((*row, *((nan,) * 3 if name == reference else gain)))
-    return pd.DataFrame(summary, columns=["policy", "dial", "name", *INTERVAL, *COSTS, *GAIN])
+    points = pd.DataFrame(summary, columns=["policy", "dial", "name", *INTERVAL, *COSTS, *GAIN])
+    dollars = points.pop("dollars")
+    return points.assign(dollars=dollars) if dollars.notna().any() else points
 
 
 def summarise_replays(table: pd.DataFrame, also: Collection[str] = ()) -> pd.DataFrame:

@@ -19,7 +19,7 @@ from .recommendation import DEFAULT_MARGIN, Recommendation
 from ..core.ballot import Graded
 from ..core.records import Question
 
-# %% ../../nbs/07_analysis/10_comparison.ipynb #e846884c
+# %% ../../nbs/07_analysis/10_comparison.ipynb #72924efb
 _SAMPLING = {"temperature": int | float, "max_tokens": int, "logprobs": bool}
 _ASKING = {"prompt": str, "examples": str, "shots": int, "verifier": str, "system_prompt": bool}
 _SENT = {"extra_body": dict, "response_format": dict, "reasoning_effort": str}
@@ -27,7 +27,7 @@ _SENT = {"extra_body": dict, "response_format": dict, "reasoning_effort": str}
 
 def shared_facts(questions: Sequence[Question]) -> dict[str, Any]:
     """The entries of `provenance` that are the same for every question."""
-    first, *rest = (q.provenance if isinstance(q.provenance, dict) else {} for q in questions)
+    first, *rest = (question.facts for question in questions)
     return {key: value for key, value in first.items() if all(p.get(key) == value for p in rest)}
 
 
@@ -117,7 +117,7 @@ def quoted(
         total=len(order),
     )
 
-# %% ../../nbs/07_analysis/10_comparison.ipynb #ed871df8
+# %% ../../nbs/07_analysis/10_comparison.ipynb #b9a3caee
 def _frame(value: Any) -> pd.DataFrame:
     if isinstance(value, pd.DataFrame):
         return value
@@ -144,21 +144,23 @@ def _from_version_1(saved: dict[str, Any]) -> dict[str, Any]:
         settings |= {} if saved["alpha"] is None else {"alpha": saved["alpha"]}
     advice = advice and {
         "known": [advice["about_method"]],
-        "open": ["Which cheaper policy is safe. This comparison was saved before that was tested."],
+        "open": ["This comparison was saved before cheaper policies were tested."],
         "text": f"Use {name}, or compare the pool again for advice on cost.",
         "method": name,
     }
-    return saved | {"format_version": 2, "advice": advice, "method_options": settings}
+    return saved | {"advice": advice, "method_options": settings}
 
-# %% ../../nbs/07_analysis/10_comparison.ipynb #b6b48f75
+# %% ../../nbs/07_analysis/10_comparison.ipynb #3ca84d0d
 class Comparison(BaseModel):
     """Everything that was measured on one pool."""
 
     model_config = ConfigDict(ser_json_inf_nan="strings")
 
-    format_version: Literal[2] = 2
+    format_version: Literal[3] = 3
     origin: Origin
     model: str  # who wrote the paths, if the pool says
+    models: list[str] = []  # the names on the paths
+    reference: str | None = None  # among several priced models: the best, or else the dearest
     questions: int
     paths: int
     most_paths: int  # of any one question
@@ -169,7 +171,7 @@ class Comparison(BaseModel):
     margin: float = DEFAULT_MARGIN  # the points of accuracy that a saving may lose
     alarms: list[str]
     notes: list[str]
-    advice: Recommendation | None  # None without gold, or after an alarm
+    advice: Recommendation | None  # None after an alarm, or with neither gold nor a cascade
     method: str  # the method to apply
     method_options: dict[str, Any]  # the keywords of `calibrate` that apply it
     policy_alpha: float = 1  # the α at which the named policies were replayed
@@ -188,5 +190,11 @@ class Comparison(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _migrate(cls, saved: Any) -> Any:
-        is_old = isinstance(saved, dict) and saved.get("format_version") == 1
-        return _from_version_1(saved) if is_old else saved
+        if not (isinstance(saved, dict) and (version := saved.get("format_version")) in (1, 2)):
+            return saved
+        return (_from_version_1(saved) if version == 1 else saved) | {"format_version": 3}
+
+    @property
+    def is_cascade(self) -> bool:
+        """Whether several models were compared in dollars."""
+        return self.reference is not None

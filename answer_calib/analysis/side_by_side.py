@@ -180,8 +180,8 @@ def paired(pools: Mapping[str, Pool]) -> tuple[pd.DataFrame, list[str]]:
     table = pd.DataFrame(rows, columns=["pool", "other", "method", "questions", *GAIN, "p_value"])
     return table.assign(p_holm=holm(table["p_value"])), notes
 
-# %% ../../nbs/07_analysis/12_pools.ipynb #d3e13a2c
-STACKED = ("comparison", "budget", "scaling", "frontier", "coverage")
+# %% ../../nbs/07_analysis/12_pools.ipynb #b98d16ef
+STACKED = ("comparison", "budget", "scaling", "frontier", "coverage", "dollars")
 
 
 class SideBySide(BaseModel):
@@ -203,7 +203,7 @@ def stacked(tables: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
     columns = dict.fromkeys(column for table in tables.values() for column in table)
     return pd.DataFrame(rows, columns=["pool", *columns])
 
-# %% ../../nbs/07_analysis/12_pools.ipynb #751aa915
+# %% ../../nbs/07_analysis/12_pools.ipynb #f9c40665
 def _summary(name: str, it: Comparison) -> dict[str, object]:
     vote = it.tables["comparison"].set_index("method").loc["self-consistency"]
     curves = it.tables["scaling"].set_index(["method", "k"])["accuracy"]
@@ -214,7 +214,7 @@ def _summary(name: str, it: Comparison) -> dict[str, object]:
         "one_path": curves["vote", 1],
         **{column: vote[column] for column in INTERVAL},
         "ceiling": vote.get("ceiling", nan),
-        "recommended": it.advice and (it.advice.policy or it.method),
+        "recommended": it.advice and (it.advice.policy or it.advice.model or it.method),
     }
 
 

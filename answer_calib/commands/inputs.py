@@ -114,7 +114,7 @@ def policy_given(
         raise InputError(f"this is a calibrator, not a policy; pass it as {option('method')}")
     return policy_named(cast(str | Policy, policy), paths, alpha)
 
-# %% ../../nbs/10_commands/03_inputs.ipynb #c05db04b
+# %% ../../nbs/10_commands/03_inputs.ipynb #9321bfd9
 def _file_names(source: object) -> list[str]:
     """The files that `source` names, or none if it is a frame, a stream or records."""
     sources = source if isinstance(source, list | tuple) else [source]
@@ -126,10 +126,12 @@ def open_pool(
     source: Any,
     protocol: str | AnswerProtocol,
     answers: Answers | None,
+    *,
+    interleave: bool = False,
     **reading: Any,
 ) -> "Pool":
-    """Read and grade a pool. `source` and `reading` are `load`'s."""
-    from answer_calib.analysis.pool import Origin, read_pool
+    """Read and grade a pool, with its models `interleaved` if asked. The rest is `load`'s."""
+    from answer_calib.analysis.pool import Origin, interleaved, read_pool
     from answer_calib.io.columns import named
     from answer_calib.io.load import read
 
@@ -158,4 +160,5 @@ def open_pool(
         options={name: value for name, value in options.items() if value},
         notes=loaded.notes,
     )
-    return read_pool(loaded.questions, reader, origin)
+    questions = [interleaved(q, n) if interleave else q for n, q in enumerate(loaded.questions)]
+    return read_pool(questions, reader, origin)

@@ -190,7 +190,7 @@ def _given_files(source: object) -> list[FilePath]:
         return []
     return [*{os.path.realpath(name): name for name in names}.values()]
 
-# %% ../../nbs/10_commands/07_pools.ipynb #2d8712d4
+# %% ../../nbs/10_commands/07_pools.ipynb #31d6ce0b
 def open_pools(
     source: Any,
     by: str | None,
@@ -209,7 +209,7 @@ def open_pools(
     ]
 
     def open_one(part: Any) -> Pool:
-        return open_pool(part, protocol, answers, **reading)
+        return open_pool(part, protocol, answers, interleave=True, **reading)
 
     by_column = by not in (None, "none") and not (by == "file" and len(inside) > 1)
     if _are_named(source):

@@ -5,11 +5,11 @@
 # %% auto #0
 __all__ = ['TITLE', 'Page', 'notebook_of']
 
-# %% ../../nbs/08_report/03_page.ipynb #8d1628c7
+# %% ../../nbs/08_report/03_page.ipynb #4175bb95
 import json
 from base64 import b64encode
-from collections.abc import Callable, Iterator, Mapping
-from functools import partial
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache, partial
 from io import BytesIO
 from typing import Any
 
@@ -22,15 +22,18 @@ from matplotlib.figure import Figure
 from matplotlib.layout_engine import TightLayoutEngine
 
 from ..analysis.comparison import Comparison
+from ..analysis.recommendation import in_dollars
 from ..analysis.side_by_side import SideBySide
+from ..analysis.statistics import GAIN
 from ..learning.learned import FEWEST_TO_FIT
-from . import next_steps, plots
+from . import glossary, next_steps, plots
 from .plots import REPORT_STYLE
 
-# %% ../../nbs/08_report/03_page.ipynb #e8282888
+# %% ../../nbs/08_report/03_page.ipynb #5352aa42
 _HEADINGS = {"name": "Policy", "p_holm": "p (Holm)", "ece": "ECE", "auc": "AUC", "error": "Wrong"}
 _HEADINGS |= {"gain_low": "From", "gain_high": "To", "abstained": "No answer"}
 _HEADINGS |= {"max_error": "Error limit", "ceiling": "Any right", "coverage": "Paths with it (%)"}
+_HEADINGS |= {"dollars": "For 1,000 questions"}
 
 
 def _table(frame: pd.DataFrame, columns: str, **headings: str) -> Markup:
@@ -41,9 +44,10 @@ def _table(frame: pd.DataFrame, columns: str, **headings: str) -> Markup:
         | _HEADINGS
         | headings
     )
-    places = {"ece": 3, "verified_answers": 2, "tokens": 0}
+    places = {"ece": 3, "verified_answers": 2, "share": 2, "tokens": 0}
     formats: dict[Any, Any] = {names.get(c): f"{{:,.{n}f}}".format for c, n in places.items()}
     formats[names["p_holm"]] = lambda p: "<0.001" if p < 0.001 else f"{p:.3f}"
+    formats[names["dollars"]] = in_dollars
     options: Any = {"index": False, "na_rep": "", "float_format": "{:.1f}".format}
     return Markup(shown.rename(columns=names).to_html(formatters=formats, **options))
 
@@ -51,18 +55,22 @@ def _table(frame: pd.DataFrame, columns: str, **headings: str) -> Markup:
 def _main_rows(comparison: Comparison) -> pd.DataFrame:
     """The table of methods, with only the best signal for each of the package's methods."""
     rows = comparison.tables["comparison"]
+    if (gains := comparison.curves.get("gains")) is not None:  # the intervals that decided
+        rows = rows.drop(columns=[*GAIN, "p_holm"]).join(gains.set_index("method"), on="method")
+    else:
+        rows = rows.drop(columns=GAIN[1:], errors="ignore")
     names, score = rows["method"], rows["accuracy" if comparison.graded else "agreement"]
     own = names.isin([*comparison.own_methods, comparison.method])
     on_signal = names.isin(comparison.descriptions["methods"]) & ~names.isin(comparison.own_methods)
     kinds = names.mask(on_signal, names.str.partition("(")[0])
     return rows[own | score.eq(score.max()) | rows.index.isin(score.groupby(kinds).idxmax())]
 
-# %% ../../nbs/08_report/03_page.ipynb #40be8487
-def _legend(rows: pd.Series, descriptions: Mapping[str, str]) -> Iterator[Markup]:
-    """Rows that differ only in their signal share one entry."""
-    for text, names in rows.groupby(rows.map(descriptions).replace("", None), sort=False):
-        listed = ", ".join(dict.fromkeys(name.partition("(")[0] or name for name in names))
-        yield Markup("<li><b>{}</b>: {}</li>").format(listed, str(text).replace("`", ""))
+# %% ../../nbs/08_report/03_page.ipynb #2d6db82d
+def _defined(it: Comparison, names: Iterable[str]) -> Markup:
+    """A list that defines the `names`."""
+    meanings = glossary.definitions(names, glossary.own_rows(it))
+    items = (Markup("<li><b>{}</b> {}</li>").format(*entry) for entry in meanings.items())
+    return Markup("<ul>{}</ul>").format(Markup().join(items)) if meanings else Markup()
 
 
 def _path_scores(summary: pd.DataFrame) -> pd.DataFrame:
@@ -78,39 +86,44 @@ def _path_scores(summary: pd.DataFrame) -> pd.DataFrame:
     cells = {name: summary.apply(cell, axis=1, metric=name) for name in metrics}
     return summary[["method"]].assign(**cells, paths=counts.min(axis=1))
 
-# %% ../../nbs/08_report/03_page.ipynb #2b86ee9e
+# %% ../../nbs/08_report/03_page.ipynb #9049df6c
 _OPENING = """
 <h1>Which answer to keep, and what it costs</h1>
 {% for alarm in it.alarms %}<p style="color: #b00020"><b>{{ alarm }}</b></p>{% endfor %}
 {% for note in it.origin.notes %}<p><b>{{ note }}</b></p>{% endfor %}
+<p>This report measures {{ it.origin.files|join(", ") or "a pool" }}, which has
+{{ "{:,}".format(it.questions) }} question{{ "s" if it.questions != 1 }} and
+{{ "{:,}".format(it.paths) }} path{{ "s" if it.paths != 1 }}
+{%- if it.model %} from {{ it.model }}{% endif %}. A <em>path</em> is one reply to a question, and
+<em>gold</em> is the question's right answer. A <em>method</em> chooses among all of a question's
+paths, as <em>plain voting</em> does by keeping the most common answer. A <em>policy</em> also
+decides which paths to pay for.
+{% if budget.verified_answers.any() %}A <em>check</em> is a call that verifies an answer.{% endif %}
+{% if it.graded %}A <em>point</em> is one percentage point of accuracy, and the <em>margin</em> is
+the most that a saving may lose.{% else %}No question has gold, so accuracy is unknown and no method
+can be called best. The report shows how often answers <em>agree</em> instead.{% endif %}</p>
+{% set scores = "accuracy low high agreement" %}
+{% set costs = "paths verified_answers calls tokens dollars rounds" %}
+{% set measure = "Accuracy" if it.graded else "Agreement" %}
+"""
+
+# %% ../../nbs/08_report/03_page.ipynb #9b0b13d0
+_ADVICE = """
 <h2>Recommendation</h2>
-{% set apply, run = steps.calibrate_command(it, folder), steps.run_command(it, folder) %}
 {% if it.alarms %}
-<p>Nothing is recommended until that is settled. The next section shows how the file was read.</p>
-{% elif it.advice %}
-{% if it.advice.known %}<h3>What is known</h3>
+<p>Nothing is recommended until the warning above is settled. See how the file was read, below.</p>
+{% else %}{{ defined(it, glossary.quoted_names(it)) }}{% endif %}
+{% if it.advice and it.advice.known %}<h3>What is known</h3>
 <ul>{% for text in it.advice.known %}<li>{{ text }}</li>{% endfor %}</ul>{% endif %}
-{% if it.advice.open %}<h3>What is still open</h3>
+{% if it.advice and it.advice.open %}<h3>What is still open</h3>
 <ul>{% for text in it.advice.open %}<li>{{ text }}</li>{% endfor %}</ul>{% endif %}
-<h3>What to use</h3>
-<p><b>{{ it.advice.text }}</b></p>
-<p>To choose among paths that you already have, with {{ it.method }}:</p><pre>{{ apply }}</pre>
-{% if run %}<p>{{ "To replay the policy on this pool" if "protocol" in it.origin.options else
-"For new questions, with your own values for the words in capitals" }}:</p><pre>{{ run }}</pre>
-{% if "as_given" in run %}<p>QUESTIONS are sent as they are, so give each the whole prompt that
-made this pool. Add any of its sampling settings that the command lacks.</p>{% endif %}{% endif %}
-{% if it.advice.shorter_vote %}<p>Or, to stop the same vote early:</p>
-<pre>{{ steps.policy_commands(it, it.advice.shorter_vote, folder) }}</pre>{% endif %}
-{% else %}
-<p>No question has gold, so accuracy is unknown and no method can be called best. This report shows
-how far the methods agree and how sure they are. Until some questions are labelled, use
-{{ it.method }}:</p><pre>{{ apply }}</pre>
-{% endif %}
-<p>Measured on {{ it.origin.files|join(", ") or "POOL" }}: {{ "{:,}".format(it.questions) }}
-question{{ "s" if it.questions != 1 }} and {{ "{:,}".format(it.paths) }}
-path{{ "s" if it.paths != 1 }}{% if it.model %} from {{ it.model }}{% endif %}.</p>
 {% set notes = it.notes|reject("in", it.origin.notes)|list + it.left_out %}
-{% if notes %}<ul>{% for note in notes %}<li>{{ note }}</li>{% endfor %}</ul>{% endif %}
+{% if notes %}<h3>What limits this comparison</h3>
+<ul>{% for note in notes %}<li>{{ note }}</li>{% endfor %}</ul>{% endif %}
+{% if not it.alarms %}<h3>The decision</h3>
+<p><b>{{ steps.decision(it) }}</b></p>
+{% for purpose, commands in steps.next_steps(it, folder) %}
+<p>{{ purpose }}</p><pre>{{ commands }}</pre>{% endfor %}{% endif %}
 """
 
 # %% ../../nbs/08_report/03_page.ipynb #ad5c0b92
@@ -137,78 +150,109 @@ _READING = """
 </tr>{% endfor %}</table>
 """
 
-# %% ../../nbs/08_report/03_page.ipynb #e0c4db39
-_COST = """
-{% set scores = "accuracy low high agreement" %}
-{% set costs = "paths verified_answers calls tokens rounds" %}
-{% set measure = "Accuracy" if it.graded else "Agreement" %}
-{% if scaling is defined and scaling.k.max() > 1 %}
-<h2>{{ measure }} against the number of paths</h2>
-<p>vote@k is plain voting on k of a question's paths, averaged over the ways of drawing them.
-{% if it.graded %}pass@k is the chance that any of them is right, which no method can beat.
-{% if scaling.method.nunique() > 2 %}best-of-k keeps the path that a signal ranks highest, and
-weighted lets the signal weigh the votes. {% endif %}Bands are 95% intervals. {% endif %}
-scaling.csv has every figure.</p>
-{{ figure("scaling", 4.6, panel(plots.plot_scaling, scaling)) }}{% endif %}
-<h2>{{ measure }} against cost</h2>
-<p>A policy that stops early is averaged over orders of the paths, and sees only what it pays for.
-One that draws them all takes the recorded order, which breaks ties. Costs are means a question.
-{% if it.graded %}"Low" and "High" are 95% intervals.{% endif %}
-{% if budget.tokens.isna().all() %}The pool does not record every token count.{% endif %}
+# %% ../../nbs/08_report/03_page.ipynb #0a7fdc64
+_DOLLARS = """
+<h2>{{ measure }} against dollars</h2>{% set rows = it.curves.dollars %}
+<p>A <em>cascade</em> is a policy that asks cheap models first, and dearer ones only when in doubt.
+{% if it.graded %}The <em>best model</em> is the most accurate one alone, {{ it.reference }}.
+{% else %}Agreement is how often a row gives the answer of the dearest model, {{ it.reference }}.
+{% endif %}Every cascade is scored on questions that it was not fitted on.</p>
+<ul><li><b>A model alone</b> is one call to that model.</li>
+{% for name, meaning in glossary.CASCADES.items() if name in rows.policy.values %}
+<li><b>{{ name }}</b> {{ meaning }}</li>{% endfor %}</ul>
+{{ defined(it, it.own_policies|select("in", rows.policy.values)) }}
+<p>Higher and further left is better. Bars and shaded bands are 95% intervals, and the dotted lines
+cross at {{ it.reference }}.</p>
+{{ figure("dollars", 5, panel(plots.plot_dollars, rows, reference=it.reference), width=10) }}
+<p>"Low" and "High" bound the 95% interval, and "Share" is the cost as a share of
+{{ it.reference }}'s. The file dollars.csv has these rows, in dollars a question.</p>
+{{ table(rows, "name " ~ ("accuracy" if it.graded else "agreement") ~ " low high dollars share") }}
+"""
+
+# %% ../../nbs/08_report/03_page.ipynb #5110b15a
+_CURVES = """
+<h2>{{ measure }} against {{ "dollars" if dollars is defined else "cost" }}</h2>
+<p>Each of these policies was replayed on the pool, and saw only what it paid for.
+{% if not it.graded %}Agreement is how often it gives the answer of all the paths.{% endif %}</p>
+{{ defined(it, frontier.name) }}
+{% if frontier.calls.nunique() > 1 %}
+<p>Each line is one policy at several settings, and the better policy is higher at the cost that
+you can afford. {% if it.graded %}The grey band is the 95% interval of vote, and the others' are
+about as wide. {% endif %}The file frontier.csv has every point.</p>
+{% set unit = frontier.filter(["dollars", "tokens"]).dropna(axis=1, how="all").columns[:1] %}
+{{ figure("frontier", 4.2, *panels(plots.plot_frontier, frontier, "cost", unit|list + ["calls"])) }}
+{% endif %}
+"""
+_COSTS = """
+<h2>What each policy costs</h2>
+{% if frontier is undefined %}{{ defined(it, budget.policy) }}{% endif %}
+<p>Costs are means a question, and a <em>round</em> is one wait for the model.
+{% if it.graded %}"Low" and "High" bound a 95% interval.{% endif %}
+A policy that stops early is averaged over orders of the paths. One that draws them all breaks ties
+by their order. {% if budget.tokens.isna().all() %}The pool lacks some token counts.{% endif %}
 {% if "full" in budget.policy.values and "unified" in it.trainers %}The policies weigh votes against
 checks at α = {{ "%g"|format(it.policy_alpha) }}, while unified tunes its α.{% endif %}</p>
 {{ table(budget, "policy " ~ scores ~ " " ~ costs) }}
-<ul>{{ legend(budget.policy, it.descriptions.policies)|join }}</ul>
-{% if frontier is defined and frontier.calls.nunique() > 1 %}
-<h2>Each policy as a curve</h2>
-<p>Each line is one policy at several settings, such as lead:2 for a lead of two votes. The
-better policy is higher at the cost that you can afford. frontier.csv has every point.</p>
-{% set by_tokens = [panel(plots.plot_frontier, frontier, cost="tokens")] %}
-{{ figure("frontier", 4.2, panel(plots.plot_frontier, frontier),
-*(by_tokens if frontier.tokens.notna().any() else [])) }}
+{% if frontier is defined %}
 {% set fitted = frontier[frontier.policy.eq("fitted")].dropna(subset="dial") %}
-{% if fitted|length %}<p>The fitted policy reads the paths, and stops when another call is not worth
-its price. It is scored on questions that it was not fitted on, and in few orders, so allow its
-rows a point or more of luck.</p>
-{{ table(fitted, "name " ~ scores ~ " " ~ costs) }}{{ fit_commands("price", fitted.dial) }}
-{% else %}<p>{{ unfitted }}</p>{% endif %}{% endif %}
+{% if fitted|length %}<p>The fitted policy is scored on questions that it was not fitted on, and in
+few orders, so allow its rows a point or more of luck.</p>
+{{ table(fitted, "name " ~ scores ~ " " ~ costs) }}
+{{ fit_command("To fit a row, give its number to this command.", price=fitted.dial.iloc[0]) }}
+{% elif frontier.calls.nunique() > 1 %}
+<p>{{ unfitted }}</p>{% endif %}{% endif %}
+"""
+_SCALING = """
+{% if scaling is defined and scaling.k.max() > 1 and not it.is_cascade %}
+<h2>{{ measure }} against the number of paths</h2>
+<p>The curve vote@k is plain voting on k of a question's paths, averaged over the ways of drawing
+them. {% if it.graded %}No method can beat pass@k, the chance that any of the k is right. The grey
+bands are the 95% intervals of those two. {% if scaling.method.nunique() > 2 %}A best-of-k curve
+keeps the path that the evidence in brackets ranks highest, and a weighted one lets it weigh the
+votes. {% endif %}{% endif %}The file scaling.csv has every figure.</p>
+{{ figure("scaling", 4.6, panel(plots.plot_scaling, scaling)) }}{% endif %}
 """
 
-# %% ../../nbs/08_report/03_page.ipynb #20eab9ab
+# %% ../../nbs/08_report/03_page.ipynb #efdcb2a6
 _METHODS = """
 {% set rows = main_rows(it) %}
-{% if it.graded %}<h2>The methods, and where their errors are</h2>
-<p>Each method sees the whole pool. Whatever is fitted (learned, an α or a temperature) is scored on
-questions that it was not fitted on. "Gain" and its p-value are a paired test against plain voting
-(self-consistency), corrected for the number of methods. Where <em>no path is right</em>, only a
-better model or more samples can help. A right path that was <em>outvoted</em> calls for a better
-method. Where every path is <em>unreadable</em>, look at the prompt or the token limit.</p>
+<h2>{{ "The methods, and their errors" if it.graded else "Agreement and confidence" }}</h2>
+<p>Each of these methods sees all the paths, and reports a <em>confidence</em> in its answer.
+{% if signals is defined %}A <em>signal</em> is a number that rates a path.{% endif %}
+{% if rows|length < comparison|length %}A method is shown with its best signal, and comparison.csv
+has all {{ comparison|length }} rows.{% endif %}</p>{{ defined(it, rows.method) }}
+{% if it.graded %}<p>Whatever is fitted is scored on questions that it was not fitted on. Where
+<em>no path is right</em>, only a better model or more samples can help. A right path that was
+<em>outvoted</em> calls for a better method. Where every path is <em>unreadable</em>, look at the
+prompt or the token limit.</p>
 {{ figure("accuracy", 1.4 + 0.33 * rows|length, panel(plots.plot_accuracy, rows),
 panel(plots.plot_errors, errors[errors.method.isin(rows.method)])) }}
-{% else %}<h2>Agreement and confidence</h2>
-<p>Agreement is the percentage of questions on which a method gives the answer of {{ it.method }}.
-Confidence here is a share of votes or checks, not a probability: use it to choose which answers to
-label or review first.</p>
+<p>"Gain" is a method's difference from plain voting, in points.
+{% if "gains" in it.curves %}"From" and "To" bound its 95% interval, widened for the number of
+methods. A method is shown to differ only if that interval leaves out zero.
+{% else %}Its p-value is corrected for the number of methods.{% endif %}
+"ECE" is the expected calibration error: the mean gap between confidence and accuracy.</p>
+{% else %}<p>Agreement is the percentage of questions on which a method gives the answer of
+{{ it.method }}. Confidence here is a share of votes or checks, not a probability: use it to choose
+which answers to label or review first.</p>
 {{ figure("confidence", 3, panel(plots.plot_confidences, it.curves.confidence, method=it.method)) }}
 {% endif %}
 {% set rates = " abstained ece" if rows.abstained.any() else " ece" %}
-{{ table(rows, "method " ~ scores ~ " confidence gain p_holm" ~ rates) }}
-{% if rows|length < comparison|length %}<p>Each method is shown with its best signal.
-comparison.csv has all {{ comparison|length }} rows.</p>{% endif %}
-<ul>{{ legend(rows.method, it.descriptions.methods)|join }}</ul>
+{{ table(rows, "method " ~ scores ~ " confidence gain gain_low gain_high p_holm" ~ rates) }}
 {% if signals is defined %}
 <h2>What each signal is worth</h2><p>Take a right path and a wrong one of the same question. AUC is
 how often the right one has the higher signal, so 50 is chance. It rests on the questions that have
 both. Below 50, lower is better: learned can use such a signal, and the other methods cannot.</p>
+{{ defined(it, signals.signal|list|select("in", glossary.MEANINGS)) }}
 {{ figure("signals", 1 + 0.3 * signals|length, panel(plots.plot_worth, signals)) }}
 {{ table(signals, "signal auc low high questions coverage") }}{% endif %}
-{% if models is defined %}
-<h2>Each model alone</h2><p>The accuracy of one of a model's paths, on the questions that it was
-asked, and its difference from the vote of all the models on those questions.</p>
+{% if models is defined and not it.is_cascade %}
+<h2>Each model alone</h2><p>A model's accuracy is that of one of its paths, on the questions that it
+was asked. Its gain is over the vote of all the models on those questions.</p>
 {{ table(models, "model accuracy low high gain gain_low gain_high questions") }}{% endif %}
 """
 
-# %% ../../nbs/08_report/03_page.ipynb #fb585348
+# %% ../../nbs/08_report/03_page.ipynb #7d12ab17
 _TRUST = """
 {% if it.graded %}<h2>How far to trust an answer</h2>
 <p>On the left, a method whose confidence is a probability follows the diagonal, and ECE above is
@@ -223,17 +267,20 @@ questions like these.
 {% if met|length %}These percentages are from questions that it was not fitted on.
 </p>{{ figure("coverage", 3.2, panel(plots.plot_answered, coverage)) }}
 {{ table(met, "max_error answered error " ~ costs) }}
-{{ fit_commands("max_error", met.max_error / 100) }}
+{{ fit_command("To fit a row, give its limit to this command, as a share.",
+max_error=met.max_error.iloc[0] / 100) }}
 {% elif coverage.answered.isna().all() %}{{ unfitted }}</p>
 {% else %}Here no limit could be met: the questions are too few, or too often wrong.</p>
-{{ fit_commands("max_error", [coverage.max_error.max() / 100],
-"To learn how many questions it would take:") }}{% endif %}{% endif %}
+{{ fit_command("This command says how many questions it would take.",
+max_error=coverage.max_error.max() / 100) }}{% endif %}{% endif %}
 {% if alpha is defined %}
-<h2>Votes against checks</h2><p>The accuracy of unified at every α. Stars mark the paper's
-thresholds. This curve uses all the questions, so its peak is optimistic.</p>
+<h2>Votes against checks</h2><p>This is the accuracy of unified at every α. Left of the stars the
+checks decide and votes only break ties, and right of them it is the other way round. The curve
+uses all the questions, so its peak is optimistic.</p>
 {{ figure("alpha", 3.4, panel(plots.plot_sweep, alpha)) }}{% endif %}
 {% set roscoe = path_scores(comparison) %}{% if roscoe.paths.notna().any() %}
-<h2>ROSCOE</h2><p>Mean scores (%) of the paths that each method keeps. Higher is better for all,
+<h2>ROSCOE</h2><p>ROSCOE scores a path's reasoning, whatever its answer. These are the
+mean scores (%) of the paths that each method keeps. Higher is better for all,
 since perplexity is inverted. After each is its difference from self-consistency on the same
 questions, with a 95% interval. "Paths" is the fewest that any of a row's means rests on.
 {% if roscoe.paths.ne(it.questions).any() %}<b>Not all {{ it.questions }} questions have every
@@ -242,7 +289,7 @@ answer, or a path or a question has no text.{% endif %}</p>
 {{ table(roscoe, roscoe.columns|join(" ")) }}{% endif %}
 """
 
-# %% ../../nbs/08_report/03_page.ipynb #7bf2544d
+# %% ../../nbs/08_report/03_page.ipynb #72323bd9
 _DISPUTES = """
 <h2>Where the methods disagree</h2>
 <p>The methods disagree on {{ disagreements|length or "none" }} of {{ it.questions }} questions.
@@ -255,9 +302,10 @@ Here are {{ it.disputes|length }} of them, and disagreements.csv lists all.{% en
 </pre>{% endif %}
 {% if q.gold is not none %}<p>Gold: <b>{{ q.gold }}</b></p>{% endif %}
 {% for path in q.paths %}
-<p>Path {{ path.number }}: <b>{{ "no answer" if path.answer is none else path.answer }}</b>
+<p>{{ "Path by " ~ path.model if path.model and it.models|length > 1 else "Path " ~ path.number }}:
+<b>{{ "no answer" if path.answer is none else path.answer }}</b>
 {{- " ✓" if path.right }}
-{%- if path.model %}; by {{ path.model }}{% endif %}
+{%- if path.model and it.models|length < 2 %}; by {{ path.model }}{% endif %}
 {%- if path.votes %}; votes: {{ path.votes }}{% endif %}
 {%- if path.checks and path.verified is not none %}; passed {{ path.verified }}
 of {{ path.checks }}{% endif %}
@@ -288,7 +336,7 @@ def _leads(pairs: pd.DataFrame) -> Iterator[str]:
         for ahead in sorted(leads, key=lambda name: -len(leads[name])):
             yield f"{way}, {ahead} beats {', '.join(leads[ahead])}."
 
-# %% ../../nbs/08_report/03_page.ipynb #f1f6faf9
+# %% ../../nbs/08_report/03_page.ipynb #e7674453
 _POOLS = """
 <h1>Several pools, side by side</h1>
 {% for alarm in it.alarms %}<p style="color: #b00020"><b>{{ alarm }}</b></p>{% endfor %}
@@ -304,7 +352,8 @@ below could be chance. That does not show that those pools are equal: see the in
 <h2>Each pool</h2><p>These figures are on all of a pool's own questions, which may differ from
 pool to pool. "Paths" is the mean a question.
 {% if graded %}"Vote" is plain voting on them all, and "Low" and "High" are its 95% interval.
-"Any right" is the most that a choice among the paths could reach.{% endif %}</p>
+"Any right" is the most that a choice among the paths could reach. Each pool's own report explains
+what it recommends.{% endif %}</p>
 {{ table(pools, "pool questions paths one_path accuracy low high ceiling recommended",
 accuracy="Vote") }}
 {% set panels = ([panel(plots.plot_pools, pools)] if graded else [])
@@ -314,7 +363,8 @@ accuracy="Vote") }}
 <h2>Paired tests</h2><p>"Gain" is the first pool's accuracy less the other's, in points, on the
 questions that they share. "From" and "To" are its 95% interval. The p-values are corrected for
 the number of tests, and the intervals are not. vote@k is plain voting on k paths, and
-self-consistency is voting on all.</p>
+self-consistency is voting on all. A difference is stated above only if its p-value is below 0.05.
+</p>
 {{ table(pairs, "pool other method questions gain gain_low gain_high p_holm", questions="Shared") }}
 {% endif %}
 """
@@ -342,21 +392,37 @@ summary { cursor: pointer }
 </style></head><body>
 """
 
-# %% ../../nbs/08_report/03_page.ipynb #bf4446bc
+# %% ../../nbs/08_report/03_page.ipynb #698db933
+def _sections(it: Comparison) -> str:
+    """A priced pool opens with its dollars."""
+    if it.is_cascade:
+        first = _DOLLARS + _ADVICE + _READING
+    elif "dollars" in it.tables:
+        first = _CURVES + _ADVICE + _READING + _COSTS
+    else:
+        first = _ADVICE + _READING + _CURVES * ("frontier" in it.tables) + _COSTS
+    return _OPENING + first + _METHODS + _SCALING + _TRUST + _DISPUTES
+
+
+def _panels(plot: Callable[..., None], table: pd.DataFrame, key: str, values: Any) -> list[Any]:
+    return [partial(plot, table, **{key: value}) for value in values]
+
+# %% ../../nbs/08_report/03_page.ipynb #d3163e6b
 class Page:
     """The report on a comparison, or on several. Its commands call the report's folder `folder`."""
 
     def __init__(self, it: Comparison | SideBySide, folder: str) -> None:
         self.it, self.folder = it, folder
         self.figures: dict[str, bytes] = {}  # PNG files, by name
-        single = _OPENING + _READING + _COST + _METHODS + _TRUST + _DISPUTES
-        template = _TEMPLATES.from_string(single if isinstance(it, Comparison) else _POOLS)
-        parts = {"figure": self._figure, "fit_commands": self._fit_commands}
+        template = _compiled(_sections(it) if isinstance(it, Comparison) else _POOLS)
+        parts = {"figure": self._figure, "fit_command": self._fit_command}
         with matplotlib.style.context(REPORT_STYLE):
             self.body = template.render(it=it, folder=folder, **parts, **it.tables)
 
-    def _figure(self, name: str, height: float, *panels: Callable[[Axes], None]) -> Markup:
-        width = 11 if len(panels) > 1 else 7
+    def _figure(
+        self, name: str, height: float, *panels: Callable[[Axes], None], width: int = 7
+    ) -> Markup:
+        width = 11 if len(panels) > 1 else width
         figure = Figure(figsize=(width, height))
         for draw, ax in zip(panels, figure.subplots(1, len(panels), squeeze=False)[0], strict=True):
             draw(ax)
@@ -366,11 +432,11 @@ class Page:
         image = Markup('<img alt="{}" width="{}" src="data:image/png;base64,{}">')
         return image.format(name, 80 * width, b64encode(file.getvalue()).decode())
 
-    def _fit_commands(self, option: str, values: Any, purpose: str = "To fit each row:") -> Markup:
+    def _fit_command(self, purpose: str, **dials: float) -> Markup:
         if not isinstance(it := self.it, Comparison) or it.alarms:
             return Markup()
-        lines = [next_steps.fit_command(it, self.folder, **{option: float(v)}) for v in values]
-        return Markup("<p>{}</p>" + "<pre>{}</pre>" * len(lines)).format(purpose, *lines)
+        command = next_steps.fit_command(it, self.folder, **{k: float(dials[k]) for k in dials})
+        return Markup("<p>{}</p><pre>{}</pre>").format(purpose, command)
 
     def html(self) -> str:
         """The whole page."""
@@ -379,11 +445,17 @@ class Page:
     def _repr_html_(self) -> str:
         return f'<div class="tex2jax_ignore mathjax_ignore">{self.body}</div>'
 
-# %% ../../nbs/08_report/03_page.ipynb #90b60440
+# %% ../../nbs/08_report/03_page.ipynb #a9e1b9d4
 _TEMPLATES = Environment(autoescape=True)
-_TEMPLATES.globals |= {"table": _table, "legend": _legend, "main_rows": _main_rows, "leads": _leads}
-_TEMPLATES.globals |= {"path_scores": _path_scores, "panel": partial}
-_TEMPLATES.globals |= {"plots": plots, "steps": next_steps}
+_compiled = cache(_TEMPLATES.from_string)
+_TEMPLATES.globals |= {
+    "table": _table,
+    "defined": _defined,
+    "main_rows": _main_rows,
+    "leads": _leads,
+}
+_TEMPLATES.globals |= {"path_scores": _path_scores, "panel": partial, "panels": _panels}
+_TEMPLATES.globals |= {"plots": plots, "steps": next_steps, "glossary": glossary}
 _TEMPLATES.globals["unfitted"] = (
     f"No policy was fitted, since that takes {FEWEST_TO_FIT} answered questions whose sampling was "
     "not stopped early."
