@@ -75,11 +75,11 @@ def test_the_arrays_say_what_the_policy_does_step_by_step(monkeypatch):
         return {"verified": int(right), "checks": 1, "tokens": int(rng.integers(20, 200))}
 
     def mixture_and_policy(fit, trainer):
-        made.append(fitting._policy(fit, trainer, found := mixture(fit, trainer)))
+        made.append(fitting.policy_of(fit, trainer, found := mixture(fit, trainer)))
         return found
 
-    examples, made, mixture = pool(100, path=verified), [], fitting._Fit.mixture
-    monkeypatch.setattr(fitting._Fit, "mixture", mixture_and_policy)
+    examples, made, mixture = pool(100, path=verified), [], fitting.Fit.mixture
+    monkeypatch.setattr(fitting.Fit, "mixture", mixture_and_policy)
     (runs,) = cross_validate(examples, [PolicyTrainer(calls=3.3)], orders=2, folds=2)
     fold = folds_of(groups([example.ballot for example in examples]), 2)
     assert runs.verified_answers.any()
@@ -208,19 +208,20 @@ def test_the_limit_holds_even_if_confidence_means_nothing():
     assert np.mean(passed) <= 0.1
 
 
-def test_gold_of_the_held_out_half_moves_only_the_threshold(with_signal):
+def test_gold_of_the_held_out_questions_moves_only_the_threshold(with_signal):
     trainer, examples, held_out = PolicyTrainer(calls=3, max_error=0.1), [*with_signal[0]], []
 
     def apply(policy, number):
         held_out.append(number)
         return policy.decide(examples[number].ballot)
 
-    honest = trainer.fit(examples, apply)
+    trainer.fit(examples, apply)
+    honest = trainer.fit(examples)
     for i in held_out:
-        examples[i] = replace(examples[i], correct=(False,) * 10)
-    spoiled = trainer.fit(examples)
-    assert honest.threshold is not None and spoiled.threshold is None
-    assert (spoiled.ranker, spoiled.rules) == (honest.ranker, honest.rules)
+        examples[i] = replace(examples[i], correct=(True,) * 10)
+    flattered = trainer.fit(examples)
+    assert flattered.threshold < honest.threshold
+    assert (flattered.ranker, flattered.rules) == (honest.ranker, honest.rules)
 
 
 def test_copies_of_a_question_do_not_count_towards_the_guarantee():
