@@ -6,7 +6,7 @@
 __all__ = ['Apply', 'PolicyTrainer', 'groups', 'folds_of', 'TrainingPool', 'labelled_states', 'of_choice', 'Fit', 'Runs', 'Trial',
            'policy_of', 'cross_validate']
 
-# %% ../../nbs/03_learning/09_fitting.ipynb #55cd3eb7
+# %% ../../nbs/03_learning/09_fitting.ipynb #609ff2d8
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -28,6 +28,7 @@ from answer_calib.learning.guarantee import (
     acceptance_reward,
     fewest_questions,
     questions_needed,
+    share_expected,
     threshold_for,
 )
 from .learned import FEWEST_TO_FIT, first_paths
@@ -201,7 +202,7 @@ def _checks_help(ranker: Ranker, pool: Episodes, table: Array, right: Array, gro
         for scores in (table[:, :3][:, -1], table[:, -1])
     )
 
-# %% ../../nbs/03_learning/09_fitting.ipynb #3eaa5c49
+# %% ../../nbs/03_learning/09_fitting.ipynb #f10c8e20
 _MOST_CHECKS = 4
 
 
@@ -246,7 +247,19 @@ class Fit:
         return Graph(pool, self.ranker, stages, _MOST_CHECKS * checks, self.usual_tokens)
 
     def mixture(self, trainer: PolicyTrainer) -> Mixture:
-        """The rules for the trainer's budget. Tokens are counted in usual paths."""
+        """The rules for the trainer's budget: for accuracy, unless others get more accepted."""
+        accurate = self.best_for(replace(trainer, max_error=None))
+        if not (limit := trainer.max_error):
+            return accurate
+        accepting, to_test = self.best_for(trainer), 2 * len(np.unique(self.group))
+        more, fewer = (
+            share_expected(self.training_confidence(each), to_test, limit)
+            for each in (accepting, accurate)
+        )
+        return accepting if more > fewer + 0.05 else accurate
+
+    def best_for(self, trainer: PolicyTrainer) -> Mixture:
+        """The rules for acceptance if it has a limit. Tokens are counted in usual paths."""
         if trainer.tokens and isnan(self.usual_tokens):
             raise InputError(f"{option('tokens')} needs the 'tokens' of at least nine paths in ten")
         reward, right = self._reward, self._right
