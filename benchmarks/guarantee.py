@@ -108,7 +108,7 @@ def main(source: str | None, fits: int) -> None:
         f"{over / len(trials):.1%}** (95% interval {low:.1%} to {high:.1%}). The promise is at "
         f"most 10%. A fit that accepts nothing cannot pass it, and {trials['error'].isna().sum()} "
         "accepted nothing. A population holds the questions that were drawn from it, which "
-        "flatters the share answered: [the share on unseen questions](../standard/answered.md) is "
+        "flatters the share answered: [the share on unseen questions](../standard/README.md) is "
         "the one to quote."
     )
     table = pd.DataFrame(rows).astype(object)

@@ -11,6 +11,11 @@ ROOT = Path(__file__).resolve().parents[1]
 FOLDER = ROOT / "reports" / "benchmarks"
 
 
+def shared():
+    """The folder of reference data, which CONTRIBUTING.md describes."""
+    return Path(os.environ.get("ANSWER_CALIB_SHARED") or sys.exit("set ANSWER_CALIB_SHARED"))
+
+
 def commit():
     git = ["git", "rev-parse", "--short", "HEAD"]
     return subprocess.run(git, cwd=ROOT, capture_output=True, text=True).stdout.strip() or "unknown"

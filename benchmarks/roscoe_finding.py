@@ -2,22 +2,21 @@
 
     python benchmarks/roscoe_finding.py
 
-Writes answer_calib/data/roscoe_scores.csv. Consistency and perplexity use the fast preset, so they
-are made under both protocols: then a change of model cannot pass for a change of equation.
+Writes the scores and the models' revisions to answer_calib/data/, where `reproduce` reads them.
+Consistency and perplexity use the fast preset, so they are made under both protocols: then a change
+of model cannot pass for a change of equation.
 """
 
 import argparse
 from pathlib import Path
 
 import pandas as pd
-from roscoe_parity import OUT as REPORTS
 from roscoe_parity import revisions
 
-from answer_calib.io.files import write_csv, write_text
+from answer_calib.io.files import write_csv
 from answer_calib.paper.release import SETTINGS, Release
 from answer_calib.paper.roscoe import (
     KEY_COLUMNS,
-    SAMPLE_SEED,
     ReleaseEquations,
     sample_paths,
     score_sample,
@@ -37,17 +36,6 @@ PLAN = [
     ("paper", "fast", ["perplexity"], 150),
     ("paper", "fast", ["consistency_steps", "consistency_path"], 60),
 ]
-REPORT = """\
-# ROSCOE: the sample behind the fourth finding
-
-`python benchmarks/roscoe_finding.py` scores the paths that Table 1's three methods chose for a
-sample (seed {seed}) of each setting's questions, with a tolerance of {tolerance}. It writes this
-page and `answer_calib/data/roscoe_scores.csv`. Means are in percent.
-
-{sizes}
-
-{models}
-"""
 
 
 def scored(release, scoring, preset, metrics, limit):
@@ -63,11 +51,4 @@ if __name__ == "__main__":
     scores = pd.concat(scored(release, *job) for job in PLAN)
     wide = scores.pivot(index=["scoring", "models", *KEY_COLUMNS], columns="metric", values="value")
     write_csv(wide[list(ROSCOE_METRICS)].round(5).reset_index(), OUT)
-    percent = scores.assign(value=100 * scores["value"]).groupby(["metric", "scoring", "models"])
-    sizes = percent["value"].agg(paths="count", mean="mean").reset_index()
-    tables = {"sizes": sizes, "models": revisions(PRESETS["fast"])}
-    tables = {name: t.to_markdown(index=False, floatfmt=".2f") for name, t in tables.items()}
-    write_text(
-        REPORT.format(seed=SAMPLE_SEED, tolerance=TOLERANCE, **tables), REPORTS / "sample.md"
-    )
-    print(tables["sizes"])
+    write_csv(revisions(PRESETS["fast"]), OUT.with_name("roscoe_models.csv"))

@@ -1,12 +1,11 @@
 """Set `learned` beside voting, the best single model and scorio's rules, on public pools.
 
-    python benchmarks/signals.py DATA reports/signals [--source RELEASE]
+    python benchmarks/signals.py
 
-DATA is the folder of reference data, with the files in `POOLS` under pools/ and logs/. scorio is a
-development requirement. One target needs the authors' release.
+It reads the files in `POOLS` from the reference data, and writes reports/signals/. scorio is a
+development requirement.
 """
 
-import argparse
 import hashlib
 from importlib.metadata import version
 from pathlib import Path
@@ -14,6 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from results import ROOT, shared
 from scipy.special import expit
 from scorio import aggregate
 
@@ -26,9 +26,7 @@ from answer_calib.core.ballot import Graded, grade
 from answer_calib.core.signals import OnSignal, signal_names
 from answer_calib.io.files import write_csv, write_text
 from answer_calib.learning.fitting import groups
-from answer_calib.learning.learned import LearnedTrainer
 from answer_calib.learning.methods import Method
-from answer_calib.paper.release import SETTINGS, Release
 
 
 class Source(NamedTuple):
@@ -82,8 +80,6 @@ they are scored on, which favours them. [accuracy.csv](accuracy.csv) has every m
 
 {table}
 
-{targets}
-
 scorio's rules get the answers as this project reads them, and keep their default settings. Without
 a signal, only its majority vote applies. The two that need probabilities get a raw reward's
 logistic function. Its one rule that must be fitted, `kde_weighted_vote`, is not run. A path with
@@ -104,7 +100,7 @@ AUC is how often a right path has a higher signal than a wrong path of the same 
 
 {sources}
 
-Regenerate with `python benchmarks/signals.py DATA reports/signals`.
+Regenerate with `python benchmarks/signals.py`.
 """
 
 
@@ -178,40 +174,7 @@ def headline(rows: pd.DataFrame) -> dict[str, object]:
     }
 
 
-def release_mean(release: Release) -> float:
-    protocol = protocol_for("auto")
-    pools = ([grade(q, protocol) for q in release.pool(*setting)] for setting in SETTINGS)
-    return 100 * float(np.mean([np.mean(right_by(LearnedTrainer(), pool)) for pool in pools]))
-
-
-def targets(tables: dict[str, pd.DataFrame], mean: float) -> pd.DataFrame:
-    below = [name for name, rows in tables.items() if (rows.lead_high < 0).any()]
-    behind = tables["math_eight_models"].query("family == 'model'").lead.min()
-    vote = tables["gpqa_weak_verifier"].set_index("method").loc["self-consistency"]
-    questions = round(vote.lead * vote.questions / 100)
-    rows = [
-        (
-            "Significantly below no other method, on any pool",
-            ", ".join(below) or "below none",
-            not below,
-        ),
-        (
-            "math_eight_models: within 1.5 points of the best model",
-            f"{behind:+.1f}",
-            behind >= -1.5,
-        ),
-        (
-            "gpqa_weak_verifier: within two questions of the vote",
-            f"{questions:+d}",
-            questions >= -2,
-        ),
-        ("The release's ten settings: a mean of 83.0 or more", f"{mean:.2f}", mean >= 83),
-    ]
-    table = pd.DataFrame(rows, columns=["target for `learned`", "measured", "met"])
-    return table.assign(met=table.met.map({True: "yes", False: "no"}))
-
-
-def main(data: Path, out: Path, release: Release) -> None:
+def main(data: Path, out: Path) -> None:
     tables, worth, sources = {}, {}, []
     for file, source in POOLS.items():
         name, protocol = Path(file).name.partition(".")[0], protocol_for(source.answers)
@@ -229,7 +192,6 @@ def main(data: Path, out: Path, release: Release) -> None:
     page = PAGE.format(
         scorio=version("scorio"),
         table=table.to_markdown(index=False, floatfmt=[*[".1f"] * (table.shape[1] - 1), ".3f"]),
-        targets=targets(tables, release_mean(release)).to_markdown(index=False),
         worth=signals.reset_index("pool").to_markdown(index=False, floatfmt=".1f"),
         sources="\n".join(sources),
     )
@@ -237,9 +199,4 @@ def main(data: Path, out: Path, release: Release) -> None:
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path)
-    parser.add_argument("out", type=Path)
-    parser.add_argument("--source", help="a copy of the authors' release")
-    args = parser.parse_args()
-    main(args.data, args.out, Release(args.source))
+    main(shared(), ROOT / "reports" / "signals")

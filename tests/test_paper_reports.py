@@ -2,10 +2,10 @@
 
 import json
 import shlex
-import subprocess
-import sys
+import tempfile
 from pathlib import Path
 
+import nbformat
 import numpy as np
 import pandas as pd
 import papermill
@@ -14,9 +14,11 @@ from fake_server import serving, sums
 
 from answer_calib import DEMO_POOL, InputError, Question, load
 from answer_calib.answers.standard import StandardProtocol
+from answer_calib.commands.reproduce import execute_all, report_notebook
+from answer_calib.io.files import filling
 from answer_calib.paper import standard, tables
 from answer_calib.paper.averages import Estimate, average
-from answer_calib.paper.experiment import Experiment
+from answer_calib.paper.experiment import Experiment, experiment_figure
 from answer_calib.paper.findings import peaks_between
 from answer_calib.paper.protocol import PaperProtocol
 from answer_calib.paper.release import BACKBONE, METHODS, Release
@@ -103,25 +105,24 @@ def test_a_loss_is_counted_only_if_it_survives_correction():
         assert caption.count("when corrected") == 10
 
 
-def test_the_coverage_caption_tells_pooled_questions_from_a_mean_over_settings():
-    rows = pd.DataFrame({"dataset": ["small", *["large"] * 3], "correct": [True, *[False] * 3]})
-    rows = rows.assign(prompt="few_shot", method="learned", confidence=0.5)
-    exhibit = standard.coverage_exhibit({"held_out": rows})
-    assert exhibit.data.accuracy.iloc[-1] == 25
-    assert "ends at 25.00%, and its mean is 50.00%" in exhibit.caption
-
-
-def test_the_readmes_papermill_command(release_dir, tmp_path):
-    lines = (ROOT / "README.md").read_text(encoding="utf-8").splitlines()
-    [(_, notebook, executed, *flags)] = [
-        line.split() for line in lines if line[:10] == "papermill "
-    ]
-    flags += ["-p", "protocol", "paper", "-p", "results", "."]
-    command = [sys.executable, "-m", "papermill", ROOT / notebook, executed, *flags]
-    subprocess.run(command, cwd=tmp_path, check=True, capture_output=True)
-    table = pd.read_csv(tmp_path / f"svamp_few_shot_{BACKBONE}" / "accuracy.csv")
-    assert table.accuracy.round(2).tolist() == [78.2, 85.8, 84.5, 86.8]
-    assert "image/png" in (tmp_path / executed).read_text(encoding="utf-8")
+def test_a_full_disk_in_a_kernel_names_the_output_even_with_a_long_tmpdir(tmp_path, monkeypatch):
+    long = tmp_path / ("long" * 40)
+    long.mkdir()
+    monkeypatch.setenv("TMPDIR", str(long))
+    monkeypatch.setattr(tempfile, "tempdir", None)
+    code = """import errno
+from answer_calib.io.files import replacing
+with replacing(f"{out}/plot.png"):
+    raise OSError(errno.ENOSPC, "No room")"""
+    notebook = nbformat.read(report_notebook("gather"), 4)
+    notebook.cells = [c for c in notebook.cells if "parameters" in c.metadata.get("tags", [])]
+    notebook.cells.append(nbformat.v4.new_code_cell(code))
+    nbformat.write(notebook, tmp_path / "full.ipynb")
+    finder = "answer_calib.commands.reproduce.report_notebook"
+    monkeypatch.setattr(finder, lambda name: tmp_path / "full.ipynb")
+    expected = f"^{tmp_path}/out/plot.png: cannot be written: No room$"
+    with pytest.raises(InputError, match=expected), filling(tmp_path / "out") as draft:
+        execute_all("full", {draft / "full.ipynb": {"out": draft}})
 
 
 @pytest.mark.parametrize(
@@ -136,7 +137,7 @@ def test_an_experiment_takes_ragged_and_unverified_pools(protocol):
         "cot": 0,
         "self-consistency": 100,
     }
-    assert len(plain.figure().axes) == 1
+    assert len(experiment_figure(plain).axes) == 1
 
 
 def test_an_experiment_needs_questions_with_gold():

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Parameters', 'report_notebook', 'execute_all', 'reproduce']
 
-# %% ../../nbs/10_commands/14_reproduce.ipynb #a42d4141
+# %% ../../nbs/10_commands/14_reproduce.ipynb #a944b7ce
 import json
 import logging
 import os
@@ -29,8 +29,7 @@ from ..core.errors import CANNOT_WRITE, InputError, option
 from ..io.files import FilePath, filling, replacing, write_csv, write_text
 from ..paper import roscoe
 from ..paper.provenance import checked_release, protect_release
-from ..paper.release import BACKBONE, RELEASED
-from ..paper.setting import RUNS
+from ..paper.release import BACKBONE, RELEASED, RUNS
 from ..roscoe.engine import ScoreEngine
 
 # %% ../../nbs/10_commands/14_reproduce.ipynb #a85a5e6d

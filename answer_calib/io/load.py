@@ -259,7 +259,7 @@ def _read(
         return _with_warnings(_questions(first, rows, columns, diagnostics), diagnostics)
     return _with_warnings(batch_questions(requests or (), rows, diagnostics), diagnostics)
 
-# %% ../../nbs/04_files/11_load.ipynb #2c176183
+# %% ../../nbs/04_files/11_load.ipynb #664f8b8a
 def load_for(
     signal: str | None,
     source: Source,
@@ -285,7 +285,7 @@ def load_for(
             raise InputError(f"{place}there are no questions")
         yield from read_from(chain([first], questions), found.files + others)
 
-
+# %% ../../nbs/04_files/11_load.ipynb #1f5a5180
 def load(
     source: Source,
     *,

@@ -5,12 +5,12 @@
 # %% auto #0
 __all__ = ['Estimate', 'average', 'side_by_side', 'averages']
 
-# %% ../../nbs/09_paper/04_averages.ipynb #c780b807
+# %% ../../nbs/09_paper/04_averages.ipynb #2d87480e
 from math import sqrt
+from statistics import NormalDist
 from typing import NamedTuple
 
 import pandas as pd
-from scipy.stats import norm
 
 # %% ../../nbs/09_paper/04_averages.ipynb #b22d61ef
 class Estimate(NamedTuple):
@@ -25,7 +25,7 @@ class Estimate(NamedTuple):
         """What the interval says of the claim that the value is positive."""
         return "holds" if self.low > 0 else "reversed" if self.high < 0 else "not shown"
 
-# %% ../../nbs/09_paper/04_averages.ipynb #278af670
+# %% ../../nbs/09_paper/04_averages.ipynb #2ec45c0a
 def average(values: pd.Series, *, minus: pd.Series | None = None) -> Estimate:
     """The mean over settings of `values`, less that of `minus`.
 
@@ -38,7 +38,7 @@ def average(values: pd.Series, *, minus: pd.Series | None = None) -> Estimate:
         mean += (weight * part).sum()
         deviations.append(weight * (part - settings.transform("mean")))
     by_question = pd.concat(deviations).groupby(level=["dataset", "group"]).sum()
-    margin = float(norm.ppf(0.975)) * sqrt((by_question**2).sum())
+    margin = NormalDist().inv_cdf(0.975) * sqrt((by_question**2).sum())
     return Estimate(100 * mean, 100 * (mean - margin), 100 * (mean + margin))
 
 # %% ../../nbs/09_paper/04_averages.ipynb #c565662f

@@ -87,7 +87,7 @@ def probe(examples: Sequence[Graded]) -> dict[str, float]:
         "verification_ties": 100 * fmean(SelfVerification().decide(b).tie for b in ballots),
     }
 
-# %% ../../nbs/09_paper/11_checks.ipynb #d7988565
+# %% ../../nbs/09_paper/11_checks.ipynb #d59b4a23
 Checks = dict[str, dict[str, Any]]
 
 
@@ -101,7 +101,8 @@ def _table_checks(tables: Tables) -> Checks:
     }
     probes = tables["probes"].set_index(["dataset", "prompt"]).reindex(SETTINGS)
     moved = (accuracy["value"] - accuracy["stored_choice"]).abs()
-    mathqa = tables["accuracy"].query("dataset == 'mathqa' and prompt == 'zero_shot'")
+    paper = tables["accuracy"].query("protocol == 'paper'")
+    mathqa = paper.query("dataset == 'mathqa' and prompt == 'zero_shot'")
     unified = backbone_rows(tables).dropna(subset=["value", "published", "alpha"])
     shown = ["dataset", "alpha", "published", "value"]
     return {
@@ -112,9 +113,7 @@ def _table_checks(tables: Tables) -> Checks:
         "Can zero-shot MathQA's self-verification figure come from the released pool?": {
             "published": accuracy["published"]["mathqa", "zero_shot", "self-verification"],
             "recomputed": accuracy["value"]["mathqa", "zero_shot", "self-verification"],
-            "questions with any right path (%)": mathqa.query("protocol == 'paper'")[
-                "ceiling"
-            ].iloc[0],
+            "questions with any right path (%)": mathqa["ceiling"].iloc[0],
             "distinct paths a question": probes["distinct_paths"]["mathqa", "zero_shot"],
         },
         "Do the stored votes match a recount of the same paths?": {

@@ -4,15 +4,14 @@
 
 # %% auto #0
 __all__ = ['FINDINGS', 'PROTOCOLS', 'audit_outcomes', 'right_answers', 'peaks_between', 'published_gains', 'claim_rows',
-           'claims_exhibit', 'own_scores', 'changes', 'roscoe_rows', 'roscoe_exhibit', 'verdict_of', 'verdicts_exhibit']
+           'claims_exhibit', 'own_scores', 'changes', 'roscoe_rows', 'verdict_of', 'roscoe_exhibit', 'verdicts_exhibit']
 
-# %% ../../nbs/09_paper/10_findings.ipynb #07ef91d3
+# %% ../../nbs/09_paper/10_findings.ipynb #f37114f2
 from collections.abc import Sequence
 from dataclasses import replace
 from math import nan
 
 import pandas as pd
-from matplotlib.figure import Figure
 
 from ..analysis.outcomes import outcomes
 from ..analysis.worth import thresholds
@@ -24,7 +23,6 @@ from .figures import sweep_rows
 from .release import DEGRADED, SETTINGS, SHIPPED
 from .roscoe import KEY_COLUMNS
 from .tables import published_table2
-from ..report.plots import palette
 from ..roscoe.scorer import ROSCOE_METRICS
 
 # %% ../../nbs/09_paper/10_findings.ipynb #e86c1903
@@ -89,7 +87,7 @@ def published_gains() -> pd.Series:
     means = published_table2().pivot_table("published", "backbone", "method")
     return means["self-consistency"] - means["cot"]
 
-# %% ../../nbs/09_paper/10_findings.ipynb #1e541498
+# %% ../../nbs/09_paper/10_findings.ipynb #2b8c7142
 def claim_rows(tables: Tables) -> pd.DataFrame:
     """`finding, claim, protocol, verdict`, and a `difference` with its interval or `settings`."""
     rows: list[tuple[object, ...]] = []
@@ -106,7 +104,7 @@ def claim_rows(tables: Tables) -> pd.DataFrame:
     frame = pd.DataFrame(rows, columns=[*names, "exceptions"]).astype({"settings": "Int64"})
     return frame.sort_values("finding", kind="stable", ignore_index=True)
 
-
+# %% ../../nbs/09_paper/10_findings.ipynb #131c577f
 def claims_exhibit(rows: pd.DataFrame) -> Exhibit:
     """The evidence on findings 1 to 3, from `claim_rows`."""
     found = zip(intervals(rows, "difference"), rows["settings"], rows["verdict"], strict=True)
@@ -164,34 +162,15 @@ def roscoe_rows(tables: Tables) -> pd.DataFrame:
     sampled = theirs.merge(ours[[*KEY_COLUMNS, "metric"]].drop_duplicates()).assign(sample="sample")
     return changes(pd.concat([ours, sampled, theirs]))
 
-# %% ../../nbs/09_paper/10_findings.ipynb #a0a5d74e
-def _plot_changes(frame: pd.DataFrame) -> Figure:
-    """A panel for each kind of task and metric, with each change and its interval."""
-    figure = Figure(figsize=(13, 6), layout="constrained")
-    tasks, methods = sorted(set(frame["task"])), sorted(set(frame["method"]))
-    panels = figure.subplots(len(tasks), len(ROSCOE_METRICS), squeeze=False, sharey=True)
-    names = {"standard": "printed equations", "paper": "paper's protocol"}
-    label = frame["scoring"].map(names).mask(frame["models"] == "released", "released scores")
-    label += frame["sample"].map({"sample": ", sample", "all": ", all"})
-    order = sorted(set(label))
-    frame = frame.assign(row=label.map(order.index))
-    for (task, metric, method), rows in frame.groupby(["task", "metric", "method"]):
-        ax = panels[tasks.index(task), ROSCOE_METRICS.index(str(metric))]
-        y = rows["row"] + 0.25 * methods.index(method) - 0.125
-        style = {"fmt": "o", "color": palette(methods)[str(method)], "label": method}
-        reach = [rows["change"] - rows["low"], rows["high"] - rows["change"]]
-        ax.errorbar(rows["change"], y, xerr=reach, **style)
-        ax.axvline(0, color="0.3", linewidth=0.8)
-        fast = " (ours: fast)" if "fast" in set(rows["models"]) else ""
-        ax.set_title(f"{metric}\n{task}{fast}\nclaimed: {rows['claimed'].iloc[0]}", fontsize=10)
-        ax.locator_params(axis="x", nbins=4)
-        ax.set_yticks(range(len(order)), order)
-        ax.set_ylim(len(order) - 0.5, -0.5)
-    figure.legend(*panels[0, 0].get_legend_handles_labels(), loc="outside upper center", ncols=2)
-    figure.supxlabel("Change from plain CoT, in points, with 95% intervals", fontsize=11)
-    return figure
+# %% ../../nbs/09_paper/10_findings.ipynb #e355a851
+def verdict_of(claims: pd.Series) -> str:
+    """A finding's verdict, from those of its claims."""
+    held, reversed_ = (claims == "holds").sum(), (claims == "reversed").sum()
+    word = "Holds" if held == len(claims) else "Holds in part" if held else "Not shown"
+    counts = f"{held} of {len(claims)} claims" + (f", {reversed_} reversed" if reversed_ else "")
+    return f"{'Does not hold' if reversed_ and not held else word} ({counts})"
 
-# %% ../../nbs/09_paper/10_findings.ipynb #a5adb21c
+# %% ../../nbs/09_paper/10_findings.ipynb #bd3de6d0
 def _roscoe_claims(changes: pd.DataFrame) -> pd.DataFrame:
     """The rows of `roscoe_rows`, in the terms of `claim_rows`.
 
@@ -224,18 +203,9 @@ def roscoe_exhibit(changes: pd.DataFrame) -> Exhibit:
         "under `paper`, the sample is too small to test the claim."
     )
     view = spread(rows, ["claim", "method"], "protocol", cells)
-    figure = _plot_changes(changes)
-    return Exhibit("audit/roscoe", "Finding 4: the ROSCOE scores", caption, changes, view, figure)
+    return Exhibit("audit/roscoe", "Finding 4: the ROSCOE scores", caption, changes, view)
 
-# %% ../../nbs/09_paper/10_findings.ipynb #e47b8375
-def verdict_of(claims: pd.Series) -> str:
-    """A finding's verdict, from those of its claims."""
-    held, reversed_ = (claims == "holds").sum(), (claims == "reversed").sum()
-    word = "Holds" if held == len(claims) else "Holds in part" if held else "Not shown"
-    counts = f"{held} of {len(claims)} claims" + (f", {reversed_} reversed" if reversed_ else "")
-    return f"{'Does not hold' if reversed_ and not held else word} ({counts})"
-
-
+# %% ../../nbs/09_paper/10_findings.ipynb #434d37d4
 def verdicts_exhibit(claims: pd.DataFrame, changes: pd.DataFrame) -> Exhibit:
     """One line for each finding, from `claim_rows` and `roscoe_rows`."""
     every = pd.concat([claims, _roscoe_claims(changes)]).query("protocol in @PROTOCOLS")

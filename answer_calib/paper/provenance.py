@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['needed_files', 'checked_release', 'protect_release', 'data_exhibit', 'models_exhibit', 'packages_exhibit']
 
-# %% ../../nbs/09_paper/13_provenance.ipynb #8849a9f7
+# %% ../../nbs/09_paper/13_provenance.ipynb #986ff572
 import hashlib
 import platform
 from dataclasses import astuple
@@ -33,7 +33,7 @@ from answer_calib.paper.release import (
 )
 from .roscoe import released_scores, scores_file
 from .tables import PROMPTS, prompt_file, prompt_table
-from ..roscoe.models import PRESETS
+from ..roscoe.models import ScoringModels
 
 # %% ../../nbs/09_paper/13_provenance.ipynb #bd6b8cd2
 def needed_files() -> list[str]:
@@ -85,7 +85,7 @@ def data_exhibit(release: Release) -> Exhibit:
     )
     return Exhibit("provenance/data", "Data", caption, rows)
 
-# %% ../../nbs/09_paper/13_provenance.ipynb #2283e48d
+# %% ../../nbs/09_paper/13_provenance.ipynb #95019bb6
 def models_exhibit() -> Exhibit:
     """Every model whose output is in the reports."""
     unnamed = "not recorded in the release"
@@ -94,13 +94,10 @@ def models_exhibit() -> Exhibit:
     served = f"{made['revision']}, served by {made['served_by']}"
     rows.append((made["model"], "paths and checks on the MultiArith sample", served))
     rows.append(("the authors' scorers", "the released ROSCOE scores, behind Table 1", unnamed))
-    for preset, use, page in [
-        ("default", "this project's ROSCOE scores", "parity"),
-        ("fast", "this project's ROSCOE scores for the audit's fourth finding", "sample"),
-    ]:
-        where = f"in the repository's `reports/roscoe/{page}.md`"
-        names = filter(None, astuple(PRESETS[preset]))
-        rows += [(name, f"{use} ({preset} preset)", where) for name in names]
+    where = "in the repository's `reports/roscoe/parity.md`"
+    rows += [(name, "the ROSCOE parity check", where) for name in astuple(ScoringModels()) if name]
+    scorers = pd.read_csv(SHIPPED / "roscoe_models.csv").to_numpy()
+    rows += [(name, "ROSCOE scores for the fourth finding", commit) for name, commit in scorers]
     table = pd.DataFrame(rows, columns=["model", "made", "revision"])
     caption = "`reproduce` calls no model unless it is given `--rescore`. It reads what these made."
     return Exhibit("provenance/models", "Models", caption, table, table)

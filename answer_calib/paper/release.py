@@ -4,8 +4,8 @@
 
 # %% auto #0
 __all__ = ['REPOSITORY', 'COMMIT', 'BASE_URL', 'SHIPPED', 'DATASETS', 'METHODS', 'BACKBONE', 'SETTINGS', 'DEGRADED', 'RELEASED',
-           'SAMPLE_BACKBONE', 'SAMPLE_SETTING', 'SAMPLE_FILE', 'checksums', 'portable', 'cache_folder', 'download',
-           'find', 'prompt_name', 'file_stem', 'paths_file', 'Release', 'sample_pool']
+           'SAMPLE_BACKBONE', 'SAMPLE_SETTING', 'SAMPLE_FILE', 'RUNS', 'checksums', 'portable', 'cache_folder',
+           'download', 'find', 'prompt_name', 'file_stem', 'paths_file', 'Release', 'sample_pool']
 
 # %% ../../nbs/09_paper/01_release.ipynb #bdcbd837
 import os
@@ -215,10 +215,12 @@ class Release:
         pairs = zip(pool, plain, strict=True)
         return [q.model_copy(update={"single_paths": cot.single_paths}) for q, cot in pairs]
 
-# %% ../../nbs/09_paper/01_release.ipynb #21706368
+# %% ../../nbs/09_paper/01_release.ipynb #f00ae175
 SAMPLE_BACKBONE = "SmolLM2-360M-Instruct"
 SAMPLE_SETTING = ("multiarith", "few_shot")
 SAMPLE_FILE = SHIPPED / "multiarith.jsonl.gz"
+RUNS = [(*setting, backbone) for backbone in RELEASED for setting in RELEASED[backbone]]
+RUNS += [(*SAMPLE_SETTING, SAMPLE_BACKBONE)]
 
 
 def sample_pool(release: Release) -> Iterator[Question]:

@@ -244,7 +244,7 @@ def _reward(model: LoadedModel, items: Sequence[Item], budget: int) -> dict[int,
             results[fits[at]] = row[[labels[fits[at]]]]
     return results
 
-# %% ../../nbs/06_roscoe/06_passes.ipynb #5a92212b
+# %% ../../nbs/06_roscoe/06_passes.ipynb #d5255739
 class Pass(NamedTuple):
     """One use of a model."""
 
@@ -265,6 +265,8 @@ PASSES: dict[Role, Pass] = {
     "logprob": Pass("language", _logprobs, 30_000, _NO_ROOM),
     "reward": Pass("reward", _reward, 12_000, _NO_ROOM),
 }
+
+# %% ../../nbs/06_roscoe/06_passes.ipynb #ff017612
 _lock = Lock()
 
 
