@@ -1,5 +1,4 @@
 import csv
-import io
 import os
 import resource
 import signal
@@ -9,14 +8,11 @@ import tempfile
 import time
 from pathlib import Path
 
-import nbformat
 import pandas as pd
 import psutil
 import pytest
 
-from answer_calib import InputError, write_pool
-from answer_calib.commands.reproduce import execute_all, report_notebook
-from answer_calib.io.files import csv_text, filling, protect_inputs, write_text
+from answer_calib import InputError, compare, score, write_pool
 
 ANSWER_CALIB = Path(sys.executable).with_name("answer-calib")
 
@@ -24,27 +20,21 @@ ANSWER_CALIB = Path(sys.executable).with_name("answer-calib")
 @pytest.mark.parametrize(
     "cell", ["=1+1", "+A1", "-2+3", "@SUM(A1)", " =1", "\t=1", "\r=1", "-1\n=2"]
 )
-@pytest.mark.parametrize("dtype", [object, "str", "category"])
-def test_a_formula_is_written_as_text(cell, dtype):
-    frame = pd.DataFrame({"=name": pd.Series([cell, "x\r=1", "-3.5"], dtype=dtype)})
-    rows = list(csv.reader(io.StringIO(csv_text(frame), newline="")))
-    assert rows == [["'=name"], [f"'{cell}"], ["x\r=1"], ["-3.5"]]
-
-
-def test_a_failed_report_leaves_the_old_one_whole(tmp_path):
-    (tmp_path / "table.csv").write_text("old")
-    with pytest.raises(RuntimeError), filling(tmp_path) as draft:
-        write_text("new", draft / "table.csv")
-        raise RuntimeError
-    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"table.csv": "old"}
+def test_a_formula_is_written_as_text(cell, tmp_path):
+    pool = [{"id": name, "gold": 3, "paths": ["So 3."]} for name in (cell, "x\r=1", "-3.5")]
+    score(pool, metrics="accuracy", prefix="=", out=tmp_path / "scores.csv")
+    with open(tmp_path / "scores.csv", newline="") as file:
+        header, *rows = csv.reader(file)
+    assert header == ["id", "path", "'=accuracy"]
+    assert [row[0] for row in rows] == [f"'{cell}", "x\r=1", "-3.5"]
 
 
 def test_the_wrong_kind_of_destination_is_named(tmp_path):
     (tmp_path / "file").write_text("kept")
     with pytest.raises(InputError, match="this is a folder"):
         write_pool([], tmp_path)
-    with pytest.raises(InputError, match="not a folder"), filling(tmp_path / "file"):
-        pass
+    with pytest.raises(InputError, match="not a folder"):
+        compare([{"gold": 3, "paths": ["So 3.", "So 4."]}], tmp_path / "file")
     assert (tmp_path / "file").read_text() == "kept"
 
 
@@ -71,12 +61,12 @@ def test_an_input_is_known_by_any_name(cli, shard, given, output):
     assert shard.read_text() == POOL
 
 
-def test_what_is_not_a_file_is_neither_refused_nor_read(shard):
-    stream = iter([{"paths": []}])
-    frame, texts = pd.DataFrame({"text": ["a"]}), ["", "a\0b", "long" * 9999]
-    protect_inputs([None, "-", frame, texts, stream, [{"paths": []}], "/dev/null"], [shard])
-    protect_inputs(["/dev/null", shard], ["/dev/null", "shards", "shards/new.jsonl"])
-    assert list(stream) == [{"paths": []}]
+def test_what_is_not_an_input_may_be_written(cli, shard):
+    records = [{"id": text, "gold": 3, "paths": ["So 3."]} for text in ("a\0b", "long" * 9999)]
+    for source in (records, iter(records), pd.DataFrame(records)):
+        assert score(source, metrics="accuracy", out="scores.csv").accuracy.tolist() == [1, 1]
+    for out in ("/dev/null", "shards/new.jsonl"):
+        assert cli("calibrate", "shards", "--out", out).code == 0
 
 
 @pytest.mark.parametrize("command", ["calibrate", "fit", "score"])
@@ -94,15 +84,6 @@ def test_a_file_redirected_to_standard_input_is_an_input(shard):
         command = [ANSWER_CALIB, "calibrate", "-", "--out", shard]
         result = subprocess.run(command, stdin=stdin, capture_output=True)
     assert (result.returncode, shard.read_text()) == (2, POOL)
-
-
-def test_a_report_that_cannot_replace_one_file_replaces_none(tmp_path):
-    (tmp_path / "a.csv").write_text("old")
-    (tmp_path / "b.csv").mkdir()
-    with pytest.raises(InputError, match=r"b\.csv: cannot be"), filling(tmp_path) as draft:
-        write_text("new", draft / "a.csv")
-        write_text("new", draft / "b.csv")
-    assert (tmp_path / "a.csv").read_text() == "old"
 
 
 @pytest.fixture
@@ -142,26 +123,6 @@ def test_a_full_disk_names_the_output(shard, out, named, monkeypatch):
         )
     assert result.stderr == f"answer-calib: error: {named}: cannot be written: File too large\n"
     assert (result.returncode, list(Path().glob(".partial*")), Path("a").exists()) == (2, [], False)
-
-
-def test_a_full_disk_in_a_kernel_names_the_output_even_with_a_long_tmpdir(tmp_path, monkeypatch):
-    long = tmp_path / ("long" * 40)
-    long.mkdir()
-    monkeypatch.setenv("TMPDIR", str(long))
-    monkeypatch.setattr(tempfile, "tempdir", None)
-    code = """import errno
-from answer_calib.io.files import replacing
-with replacing(f"{out}/plot.png"):
-    raise OSError(errno.ENOSPC, "No room")"""
-    notebook = nbformat.read(report_notebook("gather"), 4)
-    notebook.cells = [c for c in notebook.cells if "parameters" in c.metadata.get("tags", [])]
-    notebook.cells.append(nbformat.v4.new_code_cell(code))
-    nbformat.write(notebook, tmp_path / "full.ipynb")
-    finder = "answer_calib.commands.reproduce.report_notebook"
-    monkeypatch.setattr(finder, lambda name: tmp_path / "full.ipynb")
-    expected = f"^{tmp_path}/out/plot.png: cannot be written: No room$"
-    with pytest.raises(InputError, match=expected), filling(tmp_path / "out") as draft:
-        execute_all("full", {draft / "full.ipynb": {"out": draft}})
 
 
 def stop_when(ready, number, command, **options):

@@ -196,6 +196,15 @@ def test_a_failure_in_the_last_step_loses_nothing(refusal, gathering):
     assert "No space" in refusal()
 
 
+def test_reports_that_cannot_replace_one_file_replace_none(copy, tmp_path, gathering):
+    gathering(lambda out, **_: [put(out, name, b"new") for name in ("a.csv", "b.csv")])
+    earlier = put(tmp_path / "out", "a.csv", b"earlier")
+    (tmp_path / "out" / "b.csv").mkdir()
+    with pytest.raises(InputError, match=r"b\.csv: cannot be"):
+        reproduce(tmp_path / "out", source=copy)
+    assert earlier.read_bytes() == b"earlier"
+
+
 def test_the_reports_never_replace_a_file_of_the_release(cli, copy, gathering):
     gathering(lambda out, **_: put(out, "paper/table1.csv", b"value\n1\n"))
     theirs = put(copy, "README.md", b"the authors'")

@@ -8,6 +8,8 @@ import json
 import os
 import re
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pandas as pd
@@ -25,6 +27,14 @@ BY_SETTING = ["standard/frontier", "standard/budget", "standard/stopping", "stan
 TRUSTED = [] if EVERYTHING else [*BY_SETTING, "standard/mean_frontier"]
 WHOLE = "svamp_few_shot_gpt-3.5-turbo"
 ONE_PATH, SAMPLE = "svamp_few_shot_gpt-4", f"multiarith_few_shot_{SAMPLE_BACKBONE}"
+PAPERMILL = "papermill nbs/reports/setting.ipynb svamp.ipynb -p dataset svamp"
+
+
+def with_plain_papermill(executed, results):
+    """Run the README's command, which measures `WHOLE`."""
+    program, notebook, _, *flags = PAPERMILL.split()
+    command = [sys.executable, "-m", program, notebook, executed, *flags, "-p", "results", results]
+    subprocess.run(command, cwd=COMMITTED.parent, check=True, capture_output=True)
 
 
 def leave_out_most_policies(patch):
@@ -34,9 +44,10 @@ def leave_out_most_policies(patch):
     def execute_some(name, runs):
         if name == "gather":
             return execute_all(name, runs)
-        shown = {file: run for file, run in runs.items() if file.stem in (WHOLE, ONE_PATH, SAMPLE)}
-        execute_all(name, shown)
-        for run in (run for file, run in runs.items() if file not in shown):
+        files = {file.stem: file for file in runs}
+        with_plain_papermill(files[WHOLE], runs.pop(files[WHOLE])["results"])
+        execute_all(name, {files[each]: runs.pop(files[each]) for each in (ONE_PATH, SAMPLE)})
+        for run in runs.values():
             folder = Path(run["results"], WHOLE)
             names = ["replays", *(Path(report).name for report in BY_SETTING)]
             borrowed = {table: pd.read_csv(folder / f"{table}.csv") for table in names}
@@ -226,10 +237,11 @@ def made_files(folder):
     return sorted(file.relative_to(folder).as_posix() for file in files)
 
 
-def test_the_index_shows_everything_and_names_no_local_path(out, release_dir):
+def test_the_index_links_to_everything_and_names_no_local_path(out, release_dir):
     index = (out / "README.md").read_text(encoding="utf-8")
     links = set(re.findall(r"\]\((?![a-z]+:)([^)#]+)", index))
     assert {name for name in made_files(out) if not name.endswith(".md")} <= links
+    assert {f"{name}/README.md" for name in [*MADE, "recent", "signals"]} <= links
     assert not [
         link for link in links if not ((out / link).exists() or (COMMITTED / link).exists())
     ]
@@ -282,6 +294,10 @@ def test_a_setting_shows_what_both_tables_publish_and_our_own_methods(out):
         "86.8",
     ]
     assert all(part in shown for part in ("image/png", "learned", "fitted"))
+
+
+def test_the_command_that_made_it_is_the_readmes():
+    assert PAPERMILL in (COMMITTED.parent / "README.md").read_text(encoding="utf-8")
 
 
 def test_one_path_is_not_shown_as_a_vote(out):

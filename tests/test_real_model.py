@@ -15,15 +15,9 @@ import httpx2
 import pandas as pd
 import pytest
 
-from answer_calib import ask, ask_async, calibrate
-from answer_calib.answers.standard import StandardProtocol
-from answer_calib.commands.run import run
-from answer_calib.commands.score import score
-from answer_calib.core.errors import InputError
-from answer_calib.core.logprobs import LOGPROB_SIGNALS
-from answer_calib.io.pool import read_pool
+from answer_calib import InputError, Request, ask, ask_async, calibrate, load, run, score
 from answer_calib.llm import local as local_module
-from answer_calib.llm.calls import NO_LIMIT, CallFailed, Request
+from answer_calib.llm.calls import NO_LIMIT, CallFailed
 from answer_calib.llm.local import LocalModel
 from answer_calib.llm.prompts import AsGiven, question_given, request_for
 from answer_calib.llm.threads import OWN_THREAD
@@ -32,7 +26,7 @@ pytest.importorskip("transformers")
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 FIGS = [{"question": "Ann has 3 figs and buys 4 more. How many figs does she have?", "gold": 7}]
-SMALL = {"model": MODEL, "paths": 3, "shots": 1, "max_tokens": 48, "policy": "full"}
+SMALL = {"model": MODEL, "paths": 2, "shots": 1, "max_tokens": 48, "policy": "full"}
 
 
 @pytest.fixture(scope="module")
@@ -68,14 +62,14 @@ def is_up(url):
         return False
 
 
-def assert_generated_and_verified(out):
-    [question] = read_pool(out)
-    ballot = StandardProtocol().read(question)
-    assert len(question.paths) == 3 and len({path.text for path in question.paths}) > 1
+def assert_generated_and_verified(out, numbers):
+    [question] = load(out)
+    ballot = calibrate(question).ballot
+    assert len(question.paths) == len({path.text for path in question.paths}) == 2
     assert all(0 < path.tokens <= 48 for path in [*question.paths, question.single_paths["cot"]])
     assert ballot.votes and [v["answer"] for v in question.verification] == list(ballot.votes)
     for verdict in question.verification:
-        assert [check["expected"] for check in verdict["checks"]] == ["3", "4"]
+        assert [check["expected"] for check in verdict["checks"]] == numbers
         assert all(verdict["answer"] in c["prompt"] and c["reply"] for c in verdict["checks"])
         path = question.paths[ballot.answers.index(verdict["answer"])]
         assert path.verified == sum(check["passed"] is True for check in verdict["checks"])
@@ -86,24 +80,26 @@ def test_in_process(tmp_path, monkeypatch):
     monkeypatch.setenv("ANSWER_CALIB_CACHE", str(tmp_path))
     out = tmp_path / "pool.jsonl"
     [question] = run(FIGS, out=out, logprobs=True, **SMALL).questions
-    assert_generated_and_verified(out)
+    assert_generated_and_verified(out, ["3", "4"])
     assert run(FIGS, out=out, **SMALL).usage.calls == 0
 
     recorded = pd.DataFrame([path.signals for path in question.paths])
-    scored = score(out, metrics=LOGPROB_SIGNALS, language_model=MODEL)
-    pd.testing.assert_frame_equal(recorded, scored[list(LOGPROB_SIGNALS)], rtol=0, atol=1e-3)
+    scored = score(out, metrics=list(recorded), language_model=MODEL)
+    pd.testing.assert_frame_equal(recorded, scored[list(recorded)], rtol=0, atol=1e-3)
+    assert len(recorded.columns) == 6
     assert recorded["logprob"].between(-5, 0).all() and recorded["logprob"].std() > 0.01
 
 
 def test_through_a_real_server(served, tmp_path, monkeypatch):
     monkeypatch.delenv("OPENAI_API_KEY", raising=False)
     out, sampling = tmp_path / "pool.jsonl", {"generation_config": '{"do_sample": true}'}
-    run(FIGS, out=out, base_url=served, extra_body=sampling, concurrency=1, **SMALL)
-    assert_generated_and_verified(out)
+    questions = [{"question": "Ann has 3 figs and doubles them. How many figs does she have?"}]
+    run(questions, out=out, base_url=served, extra_body=sampling, concurrency=1, **SMALL)
+    assert_generated_and_verified(out, ["3"])
 
 
 def test_the_real_server_ignores_the_temperature_unless_told(served, tmp_path, caplog):
-    options = SMALL | {"paths": 2, "max_tokens": 6, "policy": "vote", "prompt": "zero_shot"}
+    options = SMALL | {"max_tokens": 6, "policy": "vote", "prompt": "zero_shot"}
     questions = [*FIGS, {"question": "Tell me about figs."}]
     run(questions, out=tmp_path / "pool.jsonl", base_url=served, concurrency=1, **options)
     assert "nearly all identical" in caplog.text

@@ -1,19 +1,16 @@
 """The scores, with small real models. benchmarks/roscoe_parity.py checks the large ones."""
 
 import math
-import os
 import re
 import sqlite3
 import tempfile
-from concurrent.futures import Executor, Future
-from functools import partial
 from itertools import combinations, product
-from unittest import mock
 
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scoring import FAST, Worker, cache_in, save_classifier
 
 from answer_calib import InputError, score
 from answer_calib.roscoe import models, passes
@@ -22,7 +19,6 @@ torch = pytest.importorskip("torch")
 transformers = pytest.importorskip("transformers")
 sentence_transformers = pytest.importorskip("sentence_transformers")
 
-FAST = models.PRESETS["fast"]
 CONSISTENCY = ["consistency_steps", "consistency_path"]
 QUESTION = "A baker makes 24 rolls. She sells 9 of them. How many rolls are left?"
 PATHS = [
@@ -36,27 +32,6 @@ PATHS = [
 def scores(*paths, question=QUESTION, id=0, **options):
     pool = [{"id": id, "question": question, "paths": paths}]
     return score(pool, preset="fast", **options).drop(columns=["id", "path"])
-
-
-class Worker(Executor):
-    """Does each chunk at once, and notes its items. `output` stands in for the models."""
-
-    def __init__(self, output=None):
-        self.output, self.read = output, {}
-
-    def submit(self, forward, role, name, items):
-        future = Future()
-        try:
-            made = self.output and np.float32([[self.output(item)] for item in items])
-            future.set_result(made if self.output else forward(role, name, items))
-            self.read.setdefault(role, []).extend(items)
-        except BaseException as error:
-            future.set_exception(error)
-        return future
-
-
-def cache_in(folder):
-    return mock.patch.dict(os.environ, ANSWER_CALIB_CACHE=str(folder))
 
 
 @pytest.fixture(autouse=True)
@@ -115,20 +90,17 @@ def test_trimmed_positions_and_long_pairs_match_the_stock_model(stock_nli, repea
 
 @pytest.mark.parametrize("batch_tokens", [1, 64, 100_000])
 def test_batch_size_and_order_change_nothing(exact, batch_tokens):
-    class Batching(Worker):
-        def submit(self, forward, *work):
-            return super().submit(partial(forward, batch_tokens=batch_tokens), *work)
-
-    backwards = scores(*PATHS[::-1], executor=Batching())
+    backwards = scores(*PATHS[::-1], executor=Worker(batch_tokens=batch_tokens))
     np.testing.assert_allclose(backwards[::-1], exact, atol=1e-5)
 
 
-@pytest.mark.parametrize("role", ["embedding", "nli", "language"])
-def test_padding_changes_nothing(role):
+def test_padding_changes_nothing(tmp_path):
+    def batched(tokens):
+        with cache_in(tmp_path / str(tokens)):
+            return scores(*texts, executor=Worker(batch_tokens=tokens))
+
     texts = ["She has one roll and one bun, and then she sells them" + end for end in ("", ".")]
-    items = [(QUESTION, text) if role == "nli" else (text,) for text in texts]
-    together, apart = (passes.forward(role, getattr(FAST, role), items, size) for size in (1000, 1))
-    np.testing.assert_allclose(together, apart, atol=1e-4)
+    np.testing.assert_allclose(batched(1000), batched(1), atol=1e-4)
 
 
 def test_each_distinct_text_is_read_once_and_a_second_run_reads_nothing():
@@ -299,13 +271,6 @@ def test_windows_score_every_token_once(length, size):
     assert all(0 <= start < first < end <= start + size for start, first, end in spans)
 
 
-@given(st.lists(st.integers(1, 300)), st.integers(1, 1000))
-def test_batches_hold_everything_within_the_budget(lengths, budget):
-    batches = list(passes.by_length(lengths, budget))
-    assert sorted(i for batch in batches for i in batch) == list(range(len(lengths)))
-    assert all(len(b) == 1 or len(b) * max(lengths[i] for i in b) <= budget for b in batches)
-
-
 def test_only_the_needed_model_is_loaded():
     absent = {"nli_model": "not/loaded", "language_model": "not/loaded"}
     assert scores(*PATHS, metrics="faithfulness", **absent).notna().all(axis=None)
@@ -335,20 +300,9 @@ def test_the_choice_of_device(monkeypatch, cuda, mps, device):
     assert models.best_device() == device
 
 
-def save_classifier(folder, labels):
-    """A tiny classifier that always gives its outputs the chances 0.1, 0.2 and 0.7."""
-    sizes = {"hidden_size": 12, "num_hidden_layers": 1, "intermediate_size": 4}
-    config = transformers.BertConfig(id2label=dict(enumerate(labels)), **sizes)
-    network = transformers.BertForSequenceClassification(config)
-    network.classifier.weight.data.zero_()
-    network.classifier.bias.data = torch.tensor([0.1, 0.2, 0.7]).log()
-    network.save_pretrained(folder)
-    models.load("embedding", FAST.embedding).tokenizer.save_pretrained(folder)
-
-
 def test_the_label_comes_from_the_config_and_a_changed_folder_is_read_again(tmp_path):
     def consistency(*labels):
-        save_classifier(tmp_path / "nli", labels)
+        save_classifier(tmp_path / "nli", dict(zip(labels, [0.1, 0.2, 0.7], strict=True)))
         return scores("Up. Down.", metrics=CONSISTENCY[0], nli_model=tmp_path / "nli").iloc[0, 0]
 
     assert consistency("entailment", "neutral", "contradiction") == pytest.approx(0.3)

@@ -7,15 +7,12 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from scoring import FAST, Worker, cache_in, save_classifier
 
 from answer_calib import InputError, load, run, score
-from answer_calib.roscoe import engine
-from answer_calib.roscoe.models import PRESETS
-from answer_calib.roscoe.passes import forward, reward_label
 
 torch, transformers = pytest.importorskip("torch"), pytest.importorskip("transformers")
 
-FAST = PRESETS["fast"]
 QUESTION = "A baker makes 24 rolls. She sells 9. How many are left?"
 TEXTS = ["She has 24 rolls. So 15 are left.", "She has 24 rolls. " * 3, "It is 15.", "It is 33."]
 POOL = {
@@ -120,17 +117,19 @@ def test_python_never_writes_over_the_input_either(pool_file):
     ("kind", "settings"),
     [("llama", HEADS), ("mistral", HEADS | {"sliding_window": 4}), ("mamba", {})],
 )
-def test_sharing_a_prompt_and_reading_in_pieces_change_no_logprob(tiny, kind, settings):
+def test_sharing_a_prompt_and_reading_in_pieces_change_no_logprob(tiny, tmp_path, kind, settings):
     name, network, tokenizer = tiny(kind, "CausalLM", **settings)
     items, expected = [(question, text) for question in (QUESTION, "Why?") for text in TEXTS], []
     for question, text in items:
         prompt, path = (tokenizer(each).input_ids for each in (question + "\n", text))
         logprobs = network(torch.tensor([prompt + path])).logits[0].log_softmax(-1)
         expected.append(logprobs[range(len(prompt) - 1, len(prompt + path) - 1), path].mean())
+    pool = [{"question": question, "paths": TEXTS} for question in (QUESTION, "Why?")]
     for budget in (3, 1024):
-        np.testing.assert_allclose(
-            forward("logprob", name, items, budget)[:, 0], expected, atol=1e-3
-        )
+        with cache_in(tmp_path / str(budget)):
+            worker = Worker(batch_tokens=budget)
+            found = score(pool, metrics="logprob", language_model=name, executor=worker)
+        np.testing.assert_allclose(found["logprob"], expected, atol=1e-3)
 
 
 def test_what_cannot_be_scored_is_missing_and_explained(tiny, caplog):
@@ -184,7 +183,7 @@ def test_a_system_message_keeps_its_role(tiny, tmp_path):
 
 
 @pytest.mark.parametrize("pad", [None, "<|endoftext|>"])
-def test_a_reward_model_reads_a_chat_and_keeps_its_scale(tiny, monkeypatch, pad):
+def test_a_reward_model_reads_a_chat_and_keeps_its_scale(tiny, pad):
     template = "{% for m in messages %}{{ m.role }}: {{ m.content }}\n{% endfor %}"
     settings = HEADS | {"num_labels": 1, "pad_token_id": pad and 50256}
     name, network, tokenizer = tiny("llama", "SequenceClassification", template, pad, **settings)
@@ -195,8 +194,8 @@ def test_a_reward_model_reads_a_chat_and_keeps_its_scale(tiny, monkeypatch, pad)
     with ThreadPoolExecutor(2) as executor:
         table = score(pool, metrics="reward", executor=executor, **options)
     np.testing.assert_allclose(table["reward"], expected, atol=1e-4)
-    monkeypatch.setattr(engine, "forward", None)
-    assert score(pool, metrics="reward", **options).equals(table)
+    assert score(pool, metrics="reward", executor=(again := Worker()), **options).equals(table)
+    assert not again.read
 
 
 def test_a_reward_model_reads_the_chat_that_led_to_the_question(tiny, tmp_path):
@@ -215,6 +214,14 @@ def test_a_classifiers_label_is_never_guessed():
         score(pool, **options)
     clash, too_long = score(pool, reward_label="Contradiction", **options)["reward"]
     assert 0.9 < clash <= 1 and np.isnan(too_long)
-    assert reward_label({0: "LABEL_0", 1: "LABEL_1"}) == reward_label({0: "bad", 1: "good"}) == 1
+
+
+def test_the_good_label_is_known_by_its_name_or_its_place(tmp_path):
+    def reward(*labels):
+        save_classifier(tmp_path / "judge", dict(zip(labels, [0.3, 0.7], strict=True)))
+        return score([POOL], metrics="reward", reward_model=tmp_path / "judge")["reward"][0]
+
+    assert reward("LABEL_0", "LABEL_1") == pytest.approx(0.7)
+    assert reward("good", "bad") == pytest.approx(0.3)
     with pytest.raises(InputError, match="label"):
-        reward_label({0: "neutral", 1: "toxic"})
+        reward("neutral", "toxic")
