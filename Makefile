@@ -14,14 +14,20 @@ $(PYTHON) -c '$(RECENT)' || { echo "$(TOO_OLD)" >&2; exit 1; }; $(PYTHON) -m ven
 endef
 TOO_OLD = $(PYTHON) is not Python 3.11 or later. Name one that is: make $(MAKECMDGOALS) PYTHON=python3.12
 
-.PHONY: demo test lint exported examples pytest export reports test-reports docs lowest
+.PHONY: demo test dynamic static lint exported examples pytest export reports test-reports docs lowest
 
 demo: .venv-demo/installed
 	.venv-demo/bin/answer-calib demo --out out/demo
 
+# The static checks run at low priority, on whatever time the tests spend waiting.
 test: .venv/installed
-	$(MAKE) -j2 examples exported lint
+	$(MAKE) -j2 dynamic static
+
+dynamic: examples
 	$(MAKE) pytest
+
+static: .venv/installed
+	nice -n 19 $(MAKE) lint exported
 
 lint: .venv/installed
 	$(BIN)/ruff check nbs tests benchmarks setup.py
@@ -48,8 +54,17 @@ export: .venv/installed
 	$(BIN)/nbdev-export
 	$(BIN)/nbdev-clean
 
-reports: .venv/installed
+# All of reports/, one step at a time, since some are timings. It needs the reference data that
+# CONTRIBUTING.md describes. For a part: make reports ONLY="reproduce ask", or SKIP=roscoe_parity.
+ONLY ?= recent_pools signals guarantee reading reading_peers compare ask reproduce roscoe_parity
+reports:
+	$(MAKE) -j1 $(addprefix report-,$(filter-out $(SKIP),$(ONLY)))
+
+report-reproduce: .venv/installed
 	$(BIN)/answer-calib reproduce --out reports
+
+report-%: .venv/installed
+	$(BIN)/python benchmarks/$*.py
 
 # `make test` cross-validates the policies in one of the paper's ten settings. This does so in all.
 test-reports: .venv/installed

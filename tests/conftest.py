@@ -1,3 +1,4 @@
+import gc
 import html
 import os
 import re
@@ -10,6 +11,14 @@ from hypothesis import settings
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+# The suite holds millions of long-lived objects, which by default are traced again and again.
+gc.set_threshold(20_000)
+
+
+def pytest_collection_finish():
+    gc.freeze()
 
 
 def folder_from(variable, holds):
