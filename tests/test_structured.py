@@ -210,6 +210,8 @@ WRITTEN = [
     '```tool_code\nprint(forecast(city="Oslo", days=3))\n```',
     '<|python_start|>[forecast(city="Oslo", days=3)]<|python_end|>',
     f"forecast({ARGUMENTS})",
+    'I will call forecast(city="Oslo", days=3) to check.',
+    f"Tool: forecast\nArguments: {ARGUMENTS}",
 ]
 FORECAST = '[{"arguments": {"city": "Oslo", "days": 3}, "name": "forecast"}]'
 
@@ -266,12 +268,23 @@ def test_only_auto_overlooks_the_reason_for_a_call():
         "We want\nP(X=3)",
         '{"name": "Ada", "born": 1815}',
         "```python\nnums = [1, 2]\nnums.sort(reverse=True)\n```",
-        "It calls sort(reverse=True), which gives [2, 1].",
         f"<tool_call>{CALL}</tool_call>\n<tool_response>4</tool_response>\nIt is 4 degrees.",
     ],
 )
 def test_what_is_not_a_call(reply):
     assert answers(reply, kind="tool") == ["[]"]
+
+
+def test_prose_that_only_mentions_a_call_or_an_object_is_read_as_prose():
+    assert answers("With sort(reverse=True), the first is 2.") == ["2"]
+    assert answers("The length of {'a': 1, 'b': 5} is 2.") == ["2"]
+
+
+@pytest.mark.parametrize("shape", ["Answer: %s", "The answer is:\n```json\n%s\n```", '{"answer": %s}'])
+def test_an_object_that_is_called_the_answer_is_compared_as_one(shape):
+    paths = [shape % '{"a": 1, "b": 2}', shape % '{"b":2,"a":1}', shape % '{"a": 3, "b": 2}']
+    assert calibrate(paths).n == (2, 2, 1)
+    assert grades({"a": 1, "b": 2}, *paths) == [True, True, False]
 
 
 def test_one_stray_call_does_not_hide_the_answers_of_the_rest():

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Call', 'calls_in', 'call_parts', 'open_calls']
 
-# %% ../../nbs/02_answers/24_calls.ipynb #e74c15b4
+# %% ../../nbs/02_answers/24_calls.ipynb #cbc55bb5
 import ast
 import builtins
 import json
@@ -14,6 +14,7 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import lru_cache
+from keyword import kwlist
 from typing import Any
 
 from answer_calib.answers.structures import (
@@ -26,7 +27,7 @@ from answer_calib.answers.structures import (
     with_escapes,
 )
 
-# %% ../../nbs/02_answers/24_calls.ipynb #159c0022
+# %% ../../nbs/02_answers/24_calls.ipynb #d3c6dcc5
 Call = dict[str, Any]
 _WRAPPERS = ("tool_calls", "tool_call", "function", "function_call", "functionCall", "custom")
 _NAMES = ("name", "tool", "tool_name", "function", "function_name", "action")
@@ -59,10 +60,10 @@ def calls_in(value: Any, *, is_marked: bool = False) -> list[Call] | None:
             arguments = parse_json(arguments)
         except ValueError:
             return None
-    is_call = is_marked or isinstance(arguments, dict) or given == "action_input"
-    return [_call(value[name], arguments)] if is_call else None
+    is_call = is_marked or isinstance(arguments, dict) or name != "name"
+    return [_call(value[name], arguments)] if is_call and value[name] != "Final Answer" else None
 
-# %% ../../nbs/02_answers/24_calls.ipynb #a32d48c4
+# %% ../../nbs/02_answers/24_calls.ipynb #f101f602
 _HEADERS = (
     r"<function=NAME>",  # Llama, Qwen3-Coder
     r'<(?:\w+:)?(?:invoke|function) name="NAME">',  # Claude, MiniMax
@@ -71,7 +72,8 @@ _HEADERS = (
     r"to=(?=functions\.)NAME[^{\n]{0,80}",  # gpt-oss
     r"<｜tool▁call▁begin｜>(?:function<｜tool▁sep｜>)?NAME(?:<｜tool▁sep｜>)?",  # DeepSeek
     r"<\|tool_call_begin\|>\s*NAME:\d+\s*<\|tool_call_argument_begin\|>",  # Kimi
-    r"Action: *NAME\s+Action Input:",  # ReAct
+    r"(?:Action|Tool|Function): *NAME\s+(?:Action Input|Tool Input|Arguments|Parameters):",  # ReAct
+    r"Action ?\d*: *(?!Finish)NAME(?=\[)",
 )
 _HEADER = re.compile("|".join(_HEADERS).replace("NAME", r"([\w.-]++)"))
 _AS_JSON = re.compile(r"\s*(?:```(?:json)?\s*)?(?=\{)")
@@ -95,7 +97,7 @@ def _under(header: re.Match[str]) -> JsonPart:
     arguments: Any = {}
     if opening := _AS_JSON.match(reply, end):
         _, end, arguments, is_whole = part_at(reply, opening.end())
-    elif header[0].startswith("Action") and (line := _AS_LINE.match(reply, end)):
+    elif header[0][0].isupper() and (line := _AS_LINE.match(reply, end)):
         end, arguments, is_whole = line.end(), _scalar(line[1]), True
     else:
         while tag := _AS_TAG.match(reply, end):
@@ -111,12 +113,13 @@ def _under_headers(reply: str) -> Iterator[JsonPart]:
         yield (part := _under(header))
         end = part.end
 
-# %% ../../nbs/02_answers/24_calls.ipynb #54643809
+# %% ../../nbs/02_answers/24_calls.ipynb #1612b3b1
 _PARENTHESIS = re.compile(r"""\((?<=\w\()(?=\s*+(?:\w+\s*=(?!=)|["'{)])|(?<=\w{3}\()[-\d\[])""")
-_CALLEE = re.compile(
-    r"(?:\A|[\n>]|[:;.!] |\[TOOL_CALLS\]|\bcall(?:ing)? )`?(\[?\s*(?:print\()?[a-zA-Z_][\w.]*)\Z"
-)
-_LINE_END = re.compile(r"[`.;,]{0,2}[ \t\r]*(?:[\n<]|\Z)|; ")
+_CALLEE = re.compile(r"(?<![\w.\\])(?<!def )(?:\[\s*)?(?:print\()?[a-zA-Z_][\w.]*\Z")
+_LINE_START = re.compile(r"(?:\A|[\n>\]]|[-*:;.!] |\), )`?\Z")
+_NAMED = re.compile(r"""(?<=\w{3})\(\s*(?:\w+\s*=|\{")""")
+_LINE_END = re.compile(r"[`.;,]{0,2}[ \t\r]*(?:[\n<]|\Z)|[;,] \w+\(")
+_RESERVED = re.compile(rf"[(,]\s*(?:{'|'.join(kwlist)})(?=\s*=)")  # as in from="Oslo"
 _NO_TOOLS = {"final_answer", "dict", "print"}
 _FUNCTIONS = {*dir(builtins), *dir(math), "arcsin", "arccos", "arctan", "cot", "sec", "csc", "mod"}
 
@@ -141,7 +144,9 @@ def _python_call(node: ast.expr) -> Call:
             is_function = len(name) < 3 or {name, name.partition(".")[0]} & {*_FUNCTIONS, "math"}
             if not (name in _NO_TOOLS or name.isupper() or (is_function and not named)):
                 arguments = {str(i): _literal(each) for i, each in enumerate(given)}
-                arguments |= {each.arg or "**": _literal(each.value) for each in named}
+                arguments |= {
+                    (each.arg or "**").removesuffix("_"): _literal(each.value) for each in named
+                }
                 is_object = [*arguments] == ["0"] and isinstance(arguments["0"], dict)
                 return _call(name, arguments["0"] if is_object else arguments)
     raise ValueError("not a call of a tool")
@@ -149,33 +154,34 @@ def _python_call(node: ast.expr) -> Call:
 
 def _python_calls(code: str) -> list[Call] | None:
     with suppress(SyntaxError, ValueError, AttributeError, RecursionError, MemoryError):
-        lines: list[Any] = ast.parse(with_escapes(code.strip())).body
+        lines: list[Any] = ast.parse(_RESERVED.sub(r"\g<0>_", with_escapes(code.strip()))).body
         nodes = [node for line in lines for node in getattr(line.value, "elts", [line.value])]
         is_program = not all(isinstance(line, ast.Expr) for line in lines)
         return None if is_program else [*map(_python_call, nodes)]
     return None
 
-# %% ../../nbs/02_answers/24_calls.ipynb #7a3a4f11
+# %% ../../nbs/02_answers/24_calls.ipynb #bb191f04
 def _as_python(reply: str) -> Iterator[JsonPart]:
     end, programs = 0, None
     while parenthesis := _PARENTHESIS.search(reply, end):
         at, end = parenthesis.span()
         if not (callee := _CALLEE.search(reply, max(0, at - 100), at)):
             continue
-        start = callee.start(1)
+        start, is_named = callee.start(), _NAMED.match(reply, at)
         if not (closed := closing(reply, start, "[]{}()")):
-            if re.match(r"""\(\s*(?:\w\w+\s*=|\{")""", reply[at:]):  # it was cut short
-                yield JsonPart(start, len(reply))
+            yield from [JsonPart(start, len(reply))] if is_named else ()  # it was cut short
             return
         if programs is None:
             programs = [f.span() for f in FENCE.finditer(reply) if not _python_calls(f[2])]
-        end, is_indented = max(end, closed), callee[1].startswith(("  ", "\t"))
-        if is_indented or any(first < start < last for first, last in programs):
+        if any(first < start < last for first, last in programs):
+            end = min(last for _, last in programs if start < last)
             continue
-        if _LINE_END.match(reply, end) and (calls := _python_calls(reply[start:end])):
-            yield JsonPart(start, end, calls, True)
+        end, before = max(end, closed), reply[max(0, start - 3) : start]
+        if is_named or (_LINE_START.search(before) and _LINE_END.match(reply, end)):
+            calls = _python_calls(reply[start:end])
+            yield from [JsonPart(start, end, calls, True)] if calls else ()
 
-# %% ../../nbs/02_answers/24_calls.ipynb #1401ecf0
+# %% ../../nbs/02_answers/24_calls.ipynb #d3325a16
 _MARK = re.compile(
     r"(?i)<\|?(?:tool_?calls?|function_?calls?|tool_use|python_tag)\|?>|\[TOOL_CALLS\]"
 )
@@ -196,7 +202,8 @@ def _as_json(reply: str, marks: list[int]) -> Iterator[JsonPart]:
 def call_parts(reply: str) -> tuple[JsonPart, ...]:
     """Each stretch of a reply that is a call or several, in order. Its value is a list of them."""
     may_be_tagged = any(
-        sign in reply for sign in ("</", "_call", "TOOL", "<f", "|>", "▁", "Action")
+        sign in reply
+        for sign in ("</", "_call", "TOOL", "<f", "|>", "▁", "Action", "Tool", "Function")
     )
     marks = [mark.end() for mark in _MARK.finditer(reply)] if may_be_tagged else []
     found = [*_as_json(reply, marks), *_as_python(reply)]

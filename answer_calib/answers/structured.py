@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Json', 'JsonField', 'json_kind', 'Fields', 'Tool', 'recognised']
 
-# %% ../../nbs/02_answers/25_structured.ipynb #23b99d9c
+# %% ../../nbs/02_answers/25_structured.ipynb #a0350fb2
 import json
 import re
 from collections.abc import Callable, Sequence
@@ -19,6 +19,7 @@ from .passages import without_thoughts
 from .reading import OUT_OF_TOKENS, ending, is_withheld
 from answer_calib.answers.structures import (
     EXPLAINS,
+    Field,
     answer_in,
     canonical,
     fields_of,
@@ -147,8 +148,8 @@ class Fields(Json):
             holder[key] = winner
         return json.dumps(whole, ensure_ascii=False)
 
-# %% ../../nbs/02_answers/25_structured.ipynb #0518b0a1
-_GPT_OSS_CALL = re.compile(r"to=functions\.(?s:.*)<\|message\|>")  # it comes before any final text
+# %% ../../nbs/02_answers/25_structured.ipynb #4e2cefb5
+_GPT_OSS_CALL = re.compile(r"to=functions\..{0,200}<\|message\|>")  # it comes before any final text
 
 
 def _reply(path: ReasoningPath) -> str | None:
@@ -232,31 +233,40 @@ class _ExplainedTool(Tool):
 
 _record, _TOOL = lru_cache(maxsize=16)(_Record), _ExplainedTool()  # each recalls its last reading
 
-# %% ../../nbs/02_answers/25_structured.ipynb #24a12f69
+# %% ../../nbs/02_answers/25_structured.ipynb #8dcb886c
 _SET_APART = re.compile(r"(?:\A|[\n:.!>`]|```json)\s*\Z")
 _CONCLUDES = re.compile(
     r"(?i)answer\W{0,3}(?:is\b|:|>)|\\boxed|####|\b(?:so|therefore|thus|hence|wait)\b\D{0,200}\d"
 )
 
 
+_RECORD = re.compile(r"\[?\s*\{\s*[^\s}]")
+
+
+def _is_short(field: Field | None) -> bool:
+    """Whether there is a field that holds the answer, and it is no object."""
+    return field is not None and not re.match(r'''\{\s*"''', field[0])
+
+
 def _shape(path: ReasoningPath, question: Question) -> str:
     """Whether the path is a "call", a "record" or "prose"."""
-    if not (reply := _reply(path)) or (named_answer(reply) and '"arguments"' not in reply):
+    reply = _reply(path) or ""
+    if _is_short(named_answer(reply)) and not re.search('"(?:arguments|parameters)"', reply):
         return "prose"
     calls = open_calls(reply)
-    records = [p for p in json_parts(reply) if re.match(r"""\[?\s*\{\s*[^\s}]""", reply[p.start :])]
+    records = [part for part in json_parts(reply) if _RECORD.match(reply, part.start)]
     if not (parts := calls or (() if call_parts(reply) else records)):
         return "prose"
     before, after = reply[: parts[0].start], reply[parts[-1].end :]
-    if _CONCLUDES.search(after) or _CONCLUDES.search(before[-30:]) or "\\boxed" in before:
+    is_asked_for, has_result = "json" in (question.question or "").lower(), '"result"' in reply
+    is_inline = not _SET_APART.search(before[-20:]) and after.strip(" .\n")
+    goes_on = _CONCLUDES.search(after) or ((is_inline or has_result) and re.search(r"\d", after))
+    if "\\boxed" in before + after or (goes_on and not is_asked_for):
         return "prose"
     if calls:
-        return "call"
-    has_result = '"result"' in reply
-    is_short = (question.choices or has_result) and answer_in(reply)
-    is_set_apart = _SET_APART.search(before[-20:]) or not after.strip(" .\n")
-    is_worked_on = has_result and re.search(r"\d", after)
-    return "record" if is_set_apart and not (is_short or is_worked_on) else "prose"
+        return "prose" if _CONCLUDES.search(before[-30:]) else "call"
+    is_short = (question.choices or has_result) and _is_short(answer_in(reply))
+    return "prose" if is_short or (is_inline and not is_asked_for) else "record"
 
 
 def recognised(

@@ -100,8 +100,8 @@ def part_at(text: str, start: int) -> JsonPart:
             return JsonPart(start, end, parse_near_json(text[start:end]), True)
     return JsonPart(start, end or len(text))
 
-# %% ../../nbs/02_answers/17_structures.ipynb #922e39d3
-_OBJECT = r"""\{(?:(?=\s*+(?://.*\s*+)?["'“](?:[^"'”\n]*+\Z|.{0,80}?["'”]\s*:))
+# %% ../../nbs/02_answers/17_structures.ipynb #2527dfa4
+_OBJECT = r"""\{(?:(?=\s*+(?://.{0,200}+\s*+)?["'“](?:[^"'”\n]*+\Z|.{0,80}?["'”]\s*:))
     |(?<![\w\\^}]\{)
      (?=\s*+(?:\}|[a-zA-Z_]\w*+\s*:\s*(?:["'\[{]|true|false|null|[-\d.]+\ *[,}\n]))))"""
 _LIST = r"""\[(?=\s*+(?:[-\d"'{\[\]]|true|false|null))"""
