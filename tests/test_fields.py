@@ -1,11 +1,21 @@
 """Fields that are voted on one by one, in every command."""
 
 import json
+from itertools import permutations
 
 import numpy as np
+import pandas as pd
 import pytest
 
-from answer_calib import calibrate, calibrate_file, compare, fit, load_policy, save_policy
+from answer_calib import (
+    InputError,
+    calibrate,
+    calibrate_file,
+    compare,
+    fit,
+    load_policy,
+    save_policy,
+)
 
 GOLD = {"a": 0, "b": 0, "c": 0}
 EACH_WRONG_ONCE = [json.dumps(GOLD | {name: 1}) for name in "abc"]
@@ -96,7 +106,22 @@ def test_a_fitted_policy_keeps_its_budget_and_its_limit_on_whole_records(tmp_pat
     assert any(decision.answer not in decision.ballot.answers for decision in decisions)
 
 
-def test_compare_grades_the_answer_that_was_put_together(tmp_path):
+def test_compare_grades_the_answer_that_was_put_together(tmp_path, undrawn):
     pool = [{"id": i, "gold": GOLD, "paths": EACH_WRONG_ONCE} for i in range(24)]
     accuracy = compare(pool, tmp_path, answers="fields").set_index("method")["accuracy"]
     assert (accuracy["first"], accuracy["self-consistency"], accuracy["learned"]) == (0, 100, 100)
+    for command in (fit, lambda *given, **more: compare(*given, tmp_path, **more)):
+        with pytest.raises(InputError, match="no reply has the field 'z'"):
+            command(pool, answers="fields:a,z")
+
+
+def test_compare_counts_what_the_rules_would_do(tmp_path, undrawn):
+    pool = invoices(6, replies=4)
+    compare(pool, tmp_path, answers="fields")
+    table = pd.read_csv(tmp_path / "frontier.csv").set_index("name")
+    for name in ("lead:2", "window:2", "adaptive:0.8", "vote@3"):
+        options = {"answers": "fields", "policy": name.replace("@", ":")}
+        decisions = [calibrate(p, **options) for q in pool for p in permutations(q["paths"])]
+        right, calls = np.mean([(is_right(d), d.calls) for d in decisions], axis=0)
+        assert table.loc[name, "calls"] == pytest.approx(calls, abs=0.1)
+        assert table.loc[name, "accuracy"] == pytest.approx(100 * right, abs=3)

@@ -277,10 +277,12 @@ def test_what_is_not_a_call(reply):
 
 def test_prose_that_only_mentions_a_call_or_an_object_is_read_as_prose():
     assert answers("With sort(reverse=True), the first is 2.") == ["2"]
-    assert answers("The length of {'a': 1, 'b': 5} is 2.") == ["2"]
+    assert answers("Count the keys of {'a': 1, 'b': 5}. There are 2.") == ["2"]
 
 
-@pytest.mark.parametrize("shape", ["Answer: %s", "The answer is:\n```json\n%s\n```", '{"answer": %s}'])
+@pytest.mark.parametrize(
+    "shape", ["Answer: %s", "The answer is:\n```json\n%s\n```", '{"answer": %s}']
+)
 def test_an_object_that_is_called_the_answer_is_compared_as_one(shape):
     paths = [shape % '{"a": 1, "b": 2}', shape % '{"b":2,"a":1}', shape % '{"a": 3, "b": 2}']
     assert calibrate(paths).n == (2, 2, 1)

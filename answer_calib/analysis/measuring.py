@@ -212,7 +212,7 @@ def _with_path_scores(pool: Pool, scores: MethodScores, scorer: Scorer) -> pd.Da
         parts.append(pd.DataFrame.from_dict(rows, orient="index", columns=columns))
     return scores.summary.join(pd.concat(parts, axis=1), on="method")
 
-# %% ../../nbs/07_analysis/11_measuring.ipynb #d22cb7ee
+# %% ../../nbs/07_analysis/11_measuring.ipynb #afb5f67d
 Tables = dict[str, pd.DataFrame]
 
 
@@ -238,7 +238,7 @@ def _gold_tables(pool: Pool, scores: MethodScores) -> Tables:
         tables["signals"] = signals
     if len(models := worth.model_table(fair_paths(pool.examples))) > 1:
         tables["models"] = models
-    if well_verified(pool.ballots):
+    if well_verified(pool.ballots) and not any(ballot.fields for ballot in pool.ballots):
         tables["alpha"] = worth.alpha_sweep(pool.examples)
     return tables
 

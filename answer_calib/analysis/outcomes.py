@@ -6,7 +6,7 @@
 __all__ = ['FOLDS', 'KINDS', 'fitted_on', 'cross_fitted', 'out_of_fold', 'enough_to_fit', 'methods_for', 'decision_rows',
            'outcomes', 'error_kinds', 'against', 'agreement', 'disagreements']
 
-# %% ../../nbs/07_analysis/02_outcomes.ipynb #98cbedff
+# %% ../../nbs/07_analysis/02_outcomes.ipynb #c482ecec
 from collections.abc import Mapping, Sequence
 from copy import deepcopy
 from fractions import Fraction
@@ -19,11 +19,12 @@ from ..core.ballot import Ballot, Graded
 from ..core.calibrators import DEFAULT_ALPHA
 from ..core.decision import Calibrator, Decision, Trainable
 from ..core.errors import InputError
+from ..core.fields import decision_of
 from ..learning.fitting import folds_of, groups
 from ..learning.learned import FEWEST_TO_FIT
 from ..learning.methods import Method, supported
 
-# %% ../../nbs/07_analysis/02_outcomes.ipynb #77f2aaa0
+# %% ../../nbs/07_analysis/02_outcomes.ipynb #676dc835
 FOLDS = 5
 
 
@@ -66,7 +67,7 @@ def out_of_fold(method: Method, examples: Sequence[Graded]) -> list[Decision]:
         if isinstance(method, Trainable)
         else [method] * len(examples)
     )
-    return [each.decide(example.ballot) for each, example in zip(fitted, examples, strict=True)]
+    return [decision_of(each, e.ballot) for each, e in zip(fitted, examples, strict=True)]
 
 # %% ../../nbs/07_analysis/02_outcomes.ipynb #f7cdbfca
 def enough_to_fit(ballots: Sequence[Ballot]) -> bool:
@@ -82,7 +83,7 @@ def methods_for(
     ballots = [example.ballot for example in examples]
     return supported(ballots, can_fit=fitted and enough_to_fit(ballots), alpha=alpha)
 
-# %% ../../nbs/07_analysis/02_outcomes.ipynb #1cdce398
+# %% ../../nbs/07_analysis/02_outcomes.ipynb #991cf3e7
 def decision_rows(
     method: str, examples: Sequence[Graded], decisions: Sequence[Decision]
 ) -> pd.DataFrame:
@@ -96,11 +97,11 @@ def decision_rows(
             "group": groups([example.ballot for example in examples]),
             "answer": pd.Series([d.answer for d in decisions], dtype=object),
             "path": pd.array([d.path for d in decisions], dtype="Int64"),
-            "correct": [e.is_right(d.path) for e, d in zip(examples, decisions, strict=True)],
+            "correct": [e.is_right(d) for e, d in zip(examples, decisions, strict=True)],
             "confidence": [d.confidence for d in decisions],
             "tie": [d.tie for d in decisions],
             "abstained": [d.answer is None for d in decisions],
-            "reachable": [any(example.correct) for example in examples],
+            "reachable": [example.is_reachable for example in examples],
         }
     )
 
@@ -125,12 +126,14 @@ def error_kinds(table: pd.DataFrame) -> pd.DataFrame:
     ordered = shares.reindex(index=table["method"].unique(), columns=KINDS, fill_value=0.0)
     return ordered.melt(value_name="share", ignore_index=False).reset_index()
 
-# %% ../../nbs/07_analysis/02_outcomes.ipynb #5a43ec82
+# %% ../../nbs/07_analysis/02_outcomes.ipynb #4591abbc
 def against(calibrator: Calibrator, ballots: Sequence[Ballot]) -> list[Graded]:
     """Grade each path by whether it gives the answer that `calibrator` chooses."""
-    answers = [calibrator.decide(ballot).answer for ballot in ballots]
+    answers = [decision_of(calibrator, ballot).answer for ballot in ballots]
     return [
-        Graded(ballot, tuple(answer == chosen for answer in ballot.answers))
+        Graded(
+            ballot, tuple(a == chosen for a in ballot.answers), frozenset(filter(None, [chosen]))
+        )
         for ballot, chosen in zip(ballots, answers, strict=True)
     ]
 

@@ -6,7 +6,7 @@
 __all__ = ['grades_among', 'gold_is_own_answer', 'gold_never_matches', 'was_stopped_early', 'best_comes_first', 'models_in',
            'interleaved', 'Origin', 'Pool', 'read_pool', 'believed']
 
-# %% ../../nbs/07_analysis/04_pool.ipynb #6daab6a3
+# %% ../../nbs/07_analysis/04_pool.ipynb #c1c8cb32
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -24,7 +24,7 @@ from .outcomes import against
 from ..core import calibrators
 from ..core.ballot import AnswerProtocol, Ballot, Graded, grade, share
 from ..core.decision import Calibrator
-from ..core.errors import option
+from ..core.errors import InputError, option
 from ..core.loop import VERDICT_FIELDS
 from ..core.records import Question, ReasoningPath
 from ..core.signals import BestOfN, signal_names, signal_values, split_signal
@@ -105,7 +105,7 @@ def gold_is_own_answer(examples: Sequence[Graded], guessed: str | None) -> str |
         f"confirm this one with {option('columns', {'gold': guessed})}."
     )
 
-# %% ../../nbs/07_analysis/04_pool.ipynb #24f76913
+# %% ../../nbs/07_analysis/04_pool.ipynb #b5d8f387
 def _below_chance(examples: Sequence[Graded]) -> bool:
     answered = [e for e in examples if e.ballot.choices and e.ballot.voters]
     if not answered:
@@ -118,7 +118,7 @@ def _below_chance(examples: Sequence[Graded]) -> bool:
 def gold_never_matches(questions: Sequence[Question], examples: Sequence[Graded]) -> str | None:
     """An alarm if the paths give answers, and next to none of them is right."""
     pairs = [(q.gold, a) for q, e in zip(questions, examples, strict=True) for a in e.ballot.votes]
-    reachable = sum(any(example.correct) for example in examples)
+    reachable = sum(example.is_reachable for example in examples)
     if not pairs or (reachable > 0.1 * len(examples) and not _below_chance(examples)):
         return None
     opening = "Hardly any answer matches gold." if reachable else "No path ever matches gold."
@@ -216,7 +216,7 @@ class Pool:
     def ballots(self) -> list[Ballot]:
         return [example.ballot for example in self.examples]
 
-# %% ../../nbs/07_analysis/04_pool.ipynb #44832b7d
+# %% ../../nbs/07_analysis/04_pool.ipynb #9478d514
 def _alarms(
     questions: Sequence[Question], examples: Sequence[Graded], origin: Origin
 ) -> tuple[list[str], str | None]:
@@ -234,7 +234,7 @@ def _alarms(
             f"No path gives an answer that can be read on {count:,} of {len(examples):,} "
             f"questions. Check {option('answers', 'KIND')}, the prompt and the token limit."
         )
-    confirmed = is_named and any(any(example.correct) for example in examples)
+    confirmed = is_named and any(example.is_reachable for example in examples)
     false_gold = (guessed and own) or (None if confirmed else never)
     return [alarm for alarm in (own or order, never, unread) if alarm], false_gold
 
@@ -259,7 +259,7 @@ def _about_grades(signal: str | None, origin: Origin) -> tuple[bool, str]:
 def _with_paths(question: Question, change: Any) -> Question:
     return question.model_copy(update={"paths": tuple(map(change, question.paths))})
 
-# %% ../../nbs/07_analysis/04_pool.ipynb #88b53950
+# %% ../../nbs/07_analysis/04_pool.ipynb #e3e6c0dd
 def read_pool(questions: list[Question], protocol: AnswerProtocol, origin: Origin) -> Pool:
     """Read every path, grade it if that is possible, and check that the result is believable."""
     made_for = (recorded_alpha(question) for question in questions if question.cut_short_by)
@@ -271,6 +271,8 @@ def read_pool(questions: list[Question], protocol: AnswerProtocol, origin: Origi
         questions, examples = labelled, [grade(question, protocol) for question in labelled]
     else:
         examples = against(calibrators.UnifiedOrVotes(alpha), [*map(protocol.read, questions)])
+    if examples and all(example.ballot.fault for example in examples):
+        raise InputError(f"{questions[0].where}: {examples[0].ballot.fault}")
     suspects = grades_among(questions, examples) if labelled else []
     about = {name: _about_grades(name, origin) for name in suspects}
     notes += [note for _, note in about.values()]

@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['Array', 'ABSTAINS', 'MOST_EXACT', 'STANDARD_ERROR', 'Values', 'PathArrays', 'missing', 'exact_vote', 'exact_best',
-           'winners', 'weighted_vote', 'vote_at', 'fair_paths', 'path_counts', 'scaling']
+           'winners', 'weighted_vote', 'records_right', 'vote_at', 'fair_paths', 'path_counts', 'scaling']
 
 # %% ../../nbs/07_analysis/05_scaling.ipynb #292580ad
 from collections import defaultdict
@@ -201,7 +201,39 @@ def weighted_vote(rows: PathArrays, ks: Sequence[int], shuffles: int, soft: bool
         chances |= zip(rest, _simulated(rows, rest, shuffles, soft).T, strict=True)
     return np.array([chances[k] for k in ks]).reshape(len(ks), len(rows)).T
 
-# %% ../../nbs/07_analysis/05_scaling.ipynb #b972d011
+# %% ../../nbs/07_analysis/05_scaling.ipynb #ef6300e4
+def _leaders(answers: Array) -> Array:
+    """For each order of some answers, the leader after each. Of equals, it is the first to come."""
+    n, places = answers.shape[1], answers.argsort(axis=1, kind="stable")
+    starts = (ordered := np.sort(answers[0])).searchsorted(ordered)
+    keys = ((np.arange(n) - starts + 1) * n - places[:, starts]) * (ordered != ABSTAINS)
+    best = np.maximum.accumulate(np.take_along_axis(keys, places.argsort(axis=1), 1), axis=1)
+    return np.where(best > 0, np.take_along_axis(answers, -best % n, 1), ABSTAINS)
+
+
+def records_right(example: Graded, orders: Array) -> Array:
+    """By order and paths drawn, from 0: whether a right record can be made, and whether it wins."""
+    right = np.zeros((2, len(orders), orders.shape[1] + 1), dtype=bool)
+    for record in example.right_fields:
+        each = []
+        for name, field in example.ballot.fields.items():
+            answers = PathArrays.of(Graded(field, example.correct)).answers[orders]
+            wanted = [*field.votes].index(record[name])
+            each.append([(answers == wanted).cumsum(axis=1) > 0, _leaders(answers) == wanted])
+        right[..., 1:] |= np.all(each, axis=0)
+    return right
+
+
+def _by_field(examples: Sequence[Graded], ks: Sequence[int]) -> Array:
+    rng, curves = np.random.default_rng(0), []
+    for example in examples:
+        as_recorded = np.arange(n := len(example.correct))[None]
+        chances = records_right(example, rng.permuted(as_recorded.repeat(200, 0), axis=1)).mean(1)
+        chances[:, n] = records_right(example, as_recorded)[:, 0, n]
+        curves.append(chances[:, np.minimum(ks, n)])
+    return np.stack(curves, axis=1)
+
+# %% ../../nbs/07_analysis/05_scaling.ipynb #1285f626
 def _any_right(grades: Sequence[Any], ks: Sequence[int]) -> Array:
     pairs = [(len(each), np.count_nonzero(each)) for each in grades]
     chances = {(n, right): [1 - missing(n, k)[right] for k in ks] for n, right in set(pairs)}
@@ -232,6 +264,8 @@ def _voted(
 
 def vote_at(examples: Sequence[Graded], ks: Sequence[int]) -> Array:
     """The chance that plain voting on k paths is right, by question (rows) and k (columns)."""
+    if any(example.ballot.fields for example in examples):
+        return np.asarray(_by_field(examples, ks)[1])
     return _voted([*map(PathArrays.of, examples)], ks)
 
 # %% ../../nbs/07_analysis/05_scaling.ipynb #06d1856a
@@ -244,7 +278,7 @@ def _best(paths: PathArrays, ks: Sequence[int]) -> Array:
     chances[np.array(ks) >= n] = paths.right[np.nanargmax(paths.values)]
     return chances.clip(0, 1)
 
-# %% ../../nbs/07_analysis/05_scaling.ipynb #59197ba5
+# %% ../../nbs/07_analysis/05_scaling.ipynb #c7466d7d
 Values = list[dict[int, float]]  # for each question, by path
 
 
@@ -262,6 +296,9 @@ def _evidence(examples: Sequence[Graded]) -> Iterator[tuple[str, Values, Values]
 
 
 def _curves(examples: Sequence[Graded], ks: Sequence[int]) -> Iterator[tuple[str, Array]]:
+    if any(example.ballot.fields for example in examples):
+        yield from zip(("pass", "vote"), _by_field(examples, ks), strict=True)
+        return
     questions = [*map(PathArrays.of, examples)]
     yield "pass", _any_right([example.correct for example in examples], ks)
     yield "vote", (votes := _voted(questions, ks))
@@ -276,13 +313,13 @@ def _curves(examples: Sequence[Graded], ks: Sequence[int]) -> Iterator[tuple[str
         weighed = [q.valued(values, min(values.values(), default=0.0)) for q, values in pairs]
         yield f"weighted({name})", _voted(weighed, ks, weighted=True, soft=soft)
 
-# %% ../../nbs/07_analysis/05_scaling.ipynb #57aa6741
+# %% ../../nbs/07_analysis/05_scaling.ipynb #7c4bffd2
 def fair_paths(examples: Sequence[Graded]) -> Sequence[Graded]:
     """The examples, with only the paths that were drawn whatever the answers."""
     stopped = [len(e.correct) for e in examples if e.ballot.stopped_early and e.correct]
     if not (most := min(stopped, default=0)):
         return examples
-    return [Graded(first_paths(each.ballot, most), each.correct[:most]) for each in examples]
+    return [Graded(first_paths(e.ballot, most), e.correct[:most], e.golds) for e in examples]
 
 
 def path_counts(most: int) -> list[int]:

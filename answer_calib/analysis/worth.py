@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['thresholds', 'alpha_sweep', 'question_auc', 'signal_table', 'model_table']
 
-# %% ../../nbs/07_analysis/09_worth.ipynb #37e3e7a7
+# %% ../../nbs/07_analysis/09_worth.ipynb #e22f60fc
 from collections.abc import Iterable, Sequence
 from fractions import Fraction
 from math import nan
@@ -18,6 +18,7 @@ from . import statistics as stats
 from ..core.alpha import alpha_steps
 from ..core.ballot import Graded
 from ..core.calibrators import SelfConsistency, exact_alpha
+from ..core.fields import decision_of
 from ..core.signals import signal_names, signal_values
 from ..core.thresholds import path_threshold, step_threshold
 from ..learning.fitting import groups
@@ -71,7 +72,7 @@ def signal_table(examples: Sequence[Graded]) -> pd.DataFrame:
         rows.append((signal, auc, *interval, len(aucs), 100 * having / voters))
     return pd.DataFrame(rows, columns=["signal", "auc", "low", "high", "questions", "coverage"])
 
-# %% ../../nbs/07_analysis/09_worth.ipynb #43cc48b7
+# %% ../../nbs/07_analysis/09_worth.ipynb #16157111
 def model_table(examples: Sequence[Graded]) -> pd.DataFrame:
     """`model, accuracy, low, high, gain, gain_low, gain_high, questions`, the best model first."""
     paths = [
@@ -81,7 +82,7 @@ def model_table(examples: Sequence[Graded]) -> pd.DataFrame:
         if path.model
     ]
     group = pd.Series(groups([example.ballot for example in examples]))
-    vote = pd.Series([e.is_right(SelfConsistency().decide(e.ballot).path) for e in examples])
+    vote = pd.Series([e.is_right(decision_of(SelfConsistency(), e.ballot)) for e in examples])
     rows = []
     for model, own in pd.DataFrame(paths, columns=["model", "at", "right"]).groupby("model"):
         correct = own.groupby("at")["right"].mean()

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['ask', 'prepare', 'ask_async']
 
-# %% ../../nbs/10_commands/10_ask.ipynb #2bdaacd8
+# %% ../../nbs/10_commands/10_ask.ipynb #1e980207
 import asyncio
 import logging
 import secrets
@@ -33,6 +33,7 @@ from ..llm.models import CallOptions, Sampler
 from ..llm.pipeline import PathSettings, SamplingPlan
 from ..llm.prompts import AsGiven, question_given, with_system
 from ..llm.roster import ModelsGiven, read_models
+from ..llm.schemas import is_schema
 from ..llm.threads import Caller, await_on, background_loop, run_in, shared_thread
 from ..llm.verification import ModelVerifier, Verifier
 
@@ -41,7 +42,7 @@ if TYPE_CHECKING:
 
 _log = logging.getLogger(__name__)
 
-# %% ../../nbs/10_commands/10_ask.ipynb #11ebbb82
+# %% ../../nbs/10_commands/10_ask.ipynb #43f8821f
 def _check(given: Keywords) -> None:
     for name in ("deadline", "timeout"):
         seconds = getattr(given, name)
@@ -50,8 +51,9 @@ def _check(given: Keywords) -> None:
     given.one_of("models", "model", "sample")
     if given.sample is not None and not callable(given.sample):
         raise InputError(f"{option('sample')} is a function of a count, not {given.sample!r:.40}")
-    if given.sample is not None and (given.settings or given.system is not None):
-        sent = next(iter(given.settings), "system")
+    settings = [name for name, value in given.settings.items() if not is_schema(value)]
+    if given.sample is not None and (settings or given.system is not None):
+        sent = next(iter(settings), "system")
         raise InputError(f"{option('sample')} makes its own requests, so it takes no {sent!r}")
     if given.client is not None:
         require("openai", extra="openai")
@@ -131,7 +133,7 @@ async def _answered(live: LiveQuestion) -> PolicyDecision:
         _log.warning(f"{cut} of {len(paths)} paths hit the token limit; see {option('max_tokens')}")
     return decision
 
-# %% ../../nbs/10_commands/10_ask.ipynb #45df26da
+# %% ../../nbs/10_commands/10_ask.ipynb #b600c26a
 def ask(
     question: str | Sequence[Mapping[str, Any]],
     *,
@@ -164,7 +166,9 @@ def ask(
 
     `system` is a system prompt. Any other keyword is a setting for each request, such as
     `temperature`, `max_tokens`, `seed`, `response_format`, `reasoning_effort` or `extra_body`. It
-    goes to every model, in place of the file's.
+    goes to every model, in place of the file's. `response_format` may be a Pydantic class, even
+    with `sample`: replies that do not validate abstain, and the decision's `value` is an instance.
+    With `tools` and no format, `answers` is by default "tool".
 
     `answers` is the kind of answer: by default a fitted policy's own, or else "auto". `choices` are
     the options that an answer must be one of, and are sent only if a fitted policy's pool sent

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Run', 'oddities', 'run']
 
-# %% ../../nbs/10_commands/12_run.ipynb #922e5e1c
+# %% ../../nbs/10_commands/12_run.ipynb #ec8d5997
 import logging
 import sys
 from collections import Counter
@@ -18,6 +18,7 @@ from numbers import Real
 from pathlib import Path
 from typing import Any
 
+from pydantic import BaseModel
 from tqdm import tqdm
 
 from ..answers.kinds import Answers
@@ -264,7 +265,7 @@ def _policy_facts(plan: SamplingPlan, given: PolicyGiven, alpha: Fraction) -> di
     settings = {"policy_settings": numbers} if numbers else {}
     return {"policy": name, "alpha": float(alpha_of(plan.policy, alpha))} | settings
 
-# %% ../../nbs/10_commands/12_run.ipynb #34fe7514
+# %% ../../nbs/10_commands/12_run.ipynb #ce059d56
 _SETTINGS = ("temperature", "max_tokens", "response_format", "reasoning_effort")
 
 
@@ -285,13 +286,13 @@ def _planned(given: Keywords, caller: Caller) -> tuple[list[Question], Sampling,
         also=listed(given.also),
         baseline=is_one if given.baseline is None else bool(given.baseline),
     )
-    sampling = sampling_for(given, defaults, caller)
+    sampling = sampling_for(given, defaults, caller, count=len(asked))
     _check_extra(given.extra_body or {})
     _check_questions(asked, sampling)
     policy = _policy_facts(sampling.plan, given.policy, exact_alpha(given.alpha))
     return asked, sampling, {"seed": seed} | policy | facts
 
-# %% ../../nbs/10_commands/12_run.ipynb #3f501ad9
+# %% ../../nbs/10_commands/12_run.ipynb #a4abb0e0
 def run(
     questions: Source,
     *,
@@ -315,7 +316,7 @@ def run(
     paths: int | None = None,
     temperature: float | None = None,
     max_tokens: int | None = None,
-    response_format: Mapping[str, Any] | None = None,
+    response_format: Mapping[str, Any] | type[BaseModel] | None = None,
     reasoning_effort: str | None = None,
     logprobs: bool = False,
     baseline: bool | None = None,

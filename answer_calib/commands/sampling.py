@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['PLAN_SETTINGS', 'whole_number', 'Keywords', 'Sampling', 'sampling_for']
 
-# %% ../../nbs/10_commands/09_sampling.ipynb #8cb82f8c
+# %% ../../nbs/10_commands/09_sampling.ipynb #a9237194
 import json
 import os
 from collections.abc import Callable, Collection, Mapping
@@ -18,7 +18,7 @@ from types import SimpleNamespace
 from typing import Any
 
 from .. import __version__
-from ..answers.kinds import kind_name
+from ..answers.kinds import Answers, kind_name
 from .answers import protocol_for
 from .conditions import Use, kind_for, settings_of
 from .inputs import is_policy_name
@@ -39,6 +39,7 @@ from answer_calib.llm.models import (
 from ..llm.pipeline import PathSettings, SamplingPlan, lacking_model
 from ..llm.prompts import prompt_record
 from ..llm.roster import read_models
+from ..llm.schemas import Shaped, is_schema, response_format_of
 from ..llm.threads import Caller, kept
 from ..llm.verification import DEFAULT_VERIFIER, VERIFIERS, ModelVerifier, verifier_name
 from ..llm.wire import recorded
@@ -71,7 +72,7 @@ class Keywords(SimpleNamespace):
         if not given:
             raise InputError(f"name a model, with {' or '.join(map(option, names))}")
 
-# %% ../../nbs/10_commands/09_sampling.ipynb #018d8ccc
+# %% ../../nbs/10_commands/09_sampling.ipynb #27beb5ed
 PLAN_SETTINGS = ("temperature", "max_tokens", "seed", "logprobs", "stop")
 _LIMITS = ("max_tokens", "max_completion_tokens")
 
@@ -83,6 +84,8 @@ def _setting(name: str, given: Any) -> Any:
         )
     if given is None or name in (*_LIMITS, "seed"):
         return None if given is None else whole_number(name, given, -inf if name == "seed" else 1)
+    if name == "response_format" and is_schema(given):
+        return response_format_of(given)
     try:  # through its text, a float32's 0.7 is 0.7, and so finds the same stored calls
         value = float(str(given)) if name == "temperature" else plain_value(given, option(name))
         json.dumps(value, allow_nan=name == "temperature")
@@ -90,7 +93,9 @@ def _setting(name: str, given: Any) -> Any:
         kind = "a number" if name == "temperature" else "plain JSON"
         raise InputError(f"{option(name)} must be {kind}") from None
     if name == "response_format" and not isinstance(value, Mapping):
-        raise InputError(f"""{option(name)} is a dict such as {{"type": "json_object"}}""")
+        raise InputError(
+            f"""{option(name)} is a Pydantic class, or a dict such as {{"type": "json_object"}}"""
+        )
     return value
 
 
@@ -245,7 +250,7 @@ def _path_settings(
         own["max_tokens"], extra["max_tokens"] = limit, None
     return replace(defaults, extra=extra, **own)
 
-# %% ../../nbs/10_commands/09_sampling.ipynb #cc9b2d86
+# %% ../../nbs/10_commands/09_sampling.ipynb #2ed7d9a5
 def _set_up(
     entry: ModelEntry, given: Keywords, defaults: SamplingPlan, *, is_live: bool
 ) -> tuple[ModelEntry, PathSettings]:
@@ -256,7 +261,7 @@ def _set_up(
     own = {
         k: v for k, v in entry.settings.items() if k not in (*overruled, *(given.extra_body or ()))
     }
-    own |= given.settings
+    own |= {} if isinstance(model, Sampler) else given.settings
     fitted = {} if isinstance(model, Sampler) else settings_of(policy, extra_body | own, entry.name)
     uses_logprobs = isinstance(policy, FittedPolicy) and {*policy.signals} & {*LOGPROB_SIGNALS}
     paths = _most_paths(entry, given.paths, policy)
@@ -272,7 +277,7 @@ def _set_up(
         raise InputError(f"{name} is for a server, and {entry.label} is not on one")
     return entry, made
 
-# %% ../../nbs/10_commands/09_sampling.ipynb #34867d65
+# %% ../../nbs/10_commands/09_sampling.ipynb #a0fd1d10
 def _with_extra(entry: ModelEntry, extra_body: Mapping[str, Any]) -> ModelEntry:
     if not isinstance(model := entry.model, NamedModel):
         return entry
@@ -281,10 +286,24 @@ def _with_extra(entry: ModelEntry, extra_body: Mapping[str, Any]) -> ModelEntry:
     )
 
 
+def _kind(given: Keywords, plan: SamplingPlan) -> Answers:
+    """The kind of answer. Where tools are offered and no format, the default is the calls."""
+    sent, is_fitted = plan.last.extra, isinstance(plan.policy, FittedPolicy)
+    may_call = sent.get("tools") and sent.get("tool_choice") != "none"
+    if given.answers is None and may_call and not (is_fitted or sent.get("response_format")):
+        return "tool"
+    return kind_for(plan.policy, given.answers)
+
+
 def sampling_for(
-    given: Keywords, defaults: SamplingPlan, caller: Caller, *, is_live: bool = False
+    given: Keywords,
+    defaults: SamplingPlan,
+    caller: Caller,
+    *,
+    is_live: bool = False,
+    count: int = 1,
 ) -> Sampling:
-    """What the keywords describe, on top of a command's `defaults`, which hold the policy."""
+    """What the keywords describe for `count` questions. The `defaults` hold the policy."""
     policy, extra_body = defaults.policy, _settings(given.extra_body or {})
     entries = {name: _with_extra(e, extra_body) for name, e in _generators(given, policy).items()}
     set_up = {name: _set_up(e, given, defaults, is_live=is_live) for name, e in entries.items()}
@@ -298,8 +317,10 @@ def sampling_for(
     checks, checker = _verifier(given.verifier, plan.last.max_tokens, caller)
     verifier = checking_model(checker, entries, given.base_url, given.verifier_url)
     models = Models({name: entry for name, (entry, _) in set_up.items()}, verifier)
-    answers = kind_for(policy, given.answers)
+    answers = _kind(given, plan)
     make = partial(protocol_for, answers)
     kind = kept(("answers", answers), make) if is_live and isinstance(answers, str) else make()
+    schema = given.settings.get("response_format")
+    kind = Shaped(kind, schema if is_schema(schema) else None, patience=min(count, 3))
     use = Use(plan.policy, answers, paths=len(plan.samples), same_as=given.same_as)
     return Sampling(replace(plan, answers=kind, verifier=checks), models, use)

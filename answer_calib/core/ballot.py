@@ -180,7 +180,7 @@ class AnswerProtocol(Protocol):
     def grade(self, question: Question, ballot: Ballot) -> Sequence[bool]:
         """Say for every path whether it is right. The question's `gold` is one string."""
 
-# %% ../../nbs/01_method/03_ballot.ipynb #acf2c1eb
+# %% ../../nbs/01_method/03_ballot.ipynb #e8cdc6d7
 @dataclass(frozen=True)
 class Graded:
     """A ballot, and whether each of its paths is right."""
@@ -193,6 +193,19 @@ class Graded:
     def right_answers(self) -> frozenset[str | None]:
         """Gold, and the answers of the right paths."""
         return self.golds | {*compress(self.ballot.answers, self.correct)}
+
+    @cached_property
+    def right_fields(self) -> list[dict[str, str]]:
+        """Each right answer that the fields' candidates can make, as a candidate for each field."""
+        fields = self.ballot.fields
+        records = (_members(answer) for answer in self.right_answers if answer and fields)
+        wanted = ({name: each.get(name, LEFT_OUT) for name in {*fields, *each}} for each in records)
+        return [w for w in wanted if all(n in fields and w[n] in fields[n].votes for n in w)]
+
+    @property
+    def is_reachable(self) -> bool:
+        """Whether any choice would be right."""
+        return any(self.correct) or bool(self.right_fields)
 
     def is_right(self, choice: Any) -> bool:
         """Whether a decision is right, or else the choice of a path by its index. None is wrong."""
@@ -211,7 +224,7 @@ def _by_gold(question: Question, ballot: Ballot, protocol: AnswerProtocol) -> tu
         except InputError as fault:
             faults.append(fault)
     if not grades:
-        raise faults[0]
+        raise InputError(f"{question.where}: {ballot.fault}") if ballot.fault else faults[0]
     return tuple(map(any, zip(*grades, strict=True)))
 
 

@@ -22,7 +22,7 @@ from .spending import Usage, in_dollars
 from .store import Memory
 from .verification import ModelVerifier
 
-# %% ../../nbs/05_models/17_forecast.ipynb #f768cfc7
+# %% ../../nbs/05_models/17_forecast.ipynb #d0cb91ce
 _STEPS, _ENDING = "First comes {}.\nThen the next.\n", "Then the last.\nThe answer is "
 
 
@@ -47,7 +47,7 @@ class _StandIn:
         ballot = self.answers.read(question)
         pretended = [path.text.partition(_ENDING)[2].removesuffix(".") for path in ballot.paths]
         answers = [fake or real for fake, real in zip(pretended, ballot.answers, strict=True)]
-        return replace(ballot, answers=tuple(answers))
+        return replace(ballot, answers=tuple(answers), field_names=None)
 
     def grade(self, question: Question, ballot: Ballot) -> Sequence[bool]:
         return self.answers.grade(question, ballot)
