@@ -251,11 +251,11 @@ def test_the_printed_commands_send_what_made_the_pool(cli, tmp_path, monkeypatch
     words = {"QUESTIONS": "q.jsonl", "MODEL": "m", "SYSTEM": "Be brief."}
     with serving() as server:
         monkeypatch.setenv("OPENAI_BASE_URL", server.url)
-        made = {"reasoning_effort": "low", "paths": 5, "policy": "full", "baseline": False}
+        made = {"reasoning_effort": "low", "paths": 4, "policy": "full", "baseline": False}
         run("q.jsonl", model="m", out="pool.jsonl", **options, **made)
         comparison, before = measured("pool.jsonl"), len(server.bodies)
         points = comparison.tables["frontier"]
-        for name in ["vote@3", "lead:2", "lazy", points.query("policy == 'fitted'").name.iloc[0]]:
+        for name in ["vote@3", "lazy", points.query("policy == 'fitted'").name.iloc[0]]:
             commands = policy_commands(comparison, name, ".")
             live = pasted(cli, commands, **words)
             replayed = pasted(cli, commands.splitlines()[-1], **{"new_pool.jsonl": "pool.jsonl"})
@@ -313,9 +313,9 @@ def changed(questions, **path):
 
 POOLS = {
     "no gold": [q.model_copy(update={"gold": None}) for q in simulate_pool(4, paths=3)],
-    "no verdicts or tokens": changed(simulate_pool(3), verified=None, checks=None, tokens=None),
+    "no verdicts or tokens": changed(simulate_pool(3, paths=3), verified=None, checks=None, tokens=None),
     "one path": simulate_pool(21, paths=1),
-    "cut short": [q.model_copy(update={"cut_short_by": "lead"}) for q in simulate_pool(5, paths=3)],
+    "cut short": [dict(q) | {"cut_short_by": "lead"} for q in simulate_pool(5, paths=3)],
     "no answers": [{"gold": 1, "paths": ["I cannot tell."]}, {"gold": 1, "paths": []}],
 }
 

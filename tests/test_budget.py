@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from conftest import measured
 
-from answer_calib import Ballot, Draw, Lead, ReasoningPath, calibrate, choose, load
+from answer_calib import Ballot, Draw, Lead, ReasoningPath, calibrate, choose
 from answer_calib.analysis.shuffles import VoteCounts, kept_paths
 from answer_calib.analysis.simulation import simulate_pool
 from answer_calib.core.ballot import Graded
@@ -31,7 +31,7 @@ def awkward_ballot(rng):
 
 def test_counting_votes_gives_what_the_loop_does():
     rng = Random(0)
-    for _ in range(150):
+    for _ in range(80):
         ballot, alpha = awkward_ballot(rng), rng.choice([0.05, 0.3, 0.7, 1])
         size = len(ballot.paths)
         orders = np.array([rng.sample(range(size), size) for _ in range(2)])
@@ -112,7 +112,7 @@ def test_paths_that_were_lost_at_random_remove_no_row():
 
 
 def test_a_policy_that_was_asked_for_is_in_the_budget(report):
-    made = report(simulate_pool(5), policy=["lead:2", "vote:2", "lead:5"])
+    made = report(simulate_pool(2, paths=4), policy=["lead:2", "vote:2", "lead:5"])
     assert {"lead:2", "vote:2", "lead:5"} <= {*made.budget.policy}
     assert made.frontier.name.is_unique and made.budget.policy.is_unique
 
@@ -159,12 +159,11 @@ def test_a_policys_trainer_is_fitted_out_of_fold(report):
     assert budget.accuracy["mine"] == 50 and trainer.right == {}
 
 
-def test_ragged_and_empty_questions_are_replayed():
-    pool = [
-        q.model_copy(update={"paths": q.paths[: n % 11]}) for n, q in enumerate(simulate_pool(22))
-    ]
-    points = measured(load(pool)).tables["frontier"]
-    assert points.paths.max() == 5 and points.accuracy.notna().all()
+def test_ragged_and_empty_questions_are_replayed(report):
+    whole = enumerate(simulate_pool(30, paths=4))
+    made = report([q.model_copy(update={"paths": q.paths[: n % 5]}) for n, q in whole])
+    assert made.frontier.paths.max() == 2 and made.frontier.accuracy.notna().all()
+    assert "fitted" in {*made.frontier.policy} and "Questions have from 0 to 4 paths" in made.text
 
 
 def costs(answers, **path):

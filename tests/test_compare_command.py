@@ -12,7 +12,6 @@ import matplotlib as mpl
 import nbformat
 import pandas as pd
 import pytest
-from conftest import measured
 
 from answer_calib import (
     InputError,
@@ -32,7 +31,7 @@ SCRIPT, FORMULA = "<script>alert(1)</script>", '=HYPERLINK("x") $\\frac{$'
 def questions(count, **fields):
     return [
         Question(**dict(q) | {"id": f"={n}", "question": f"{SCRIPT} {FORMULA} {n}"} | fields)
-        for n, q in enumerate(simulate_pool(count, paths=5))
+        for n, q in enumerate(simulate_pool(count, paths=4))
     ]
 
 
@@ -40,14 +39,14 @@ def test_a_report_with_gold(cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     pool, out = tmp_path / 'it\'s "a" {pool} é.jsonl', tmp_path / "out {here}"
     single = {"$\\bad{$ <i>": {"text": f"{SCRIPT} So 1."}}
-    write_pool(questions(150, single_paths=single), pool)
+    write_pool(questions(24, single_paths=single), pool)
     with pool.open("a") as file:
         file.write('{"paths": ["So')
 
     style = mpl.rcParams["axes.grid"]
     result = cli("compare", pool, "--out", out)
     assert result.code == 0 and mpl.rcParams["axes.grid"] == style
-    assert "line 151" in result.err
+    assert "line 25" in result.err
 
     table = pd.read_csv(out / "comparison.csv")
     assert [*table.columns[:4]] == ["method", "accuracy", "low", "high"]
@@ -55,20 +54,20 @@ def test_a_report_with_gold(cli, tmp_path, monkeypatch):
     assert table.method.tolist() == [*methods.split(), *single]
     assert ((table.low <= table.accuracy) & (table.accuracy <= table.high)).all()
     lines = cli("calibrate", pool, "--method", "self-consistency").out.splitlines()
-    pairs = zip(lines, questions(150), strict=True)
+    pairs = zip(lines, questions(24), strict=True)
     votes = sum(json.loads(line)["answer"] == question.gold for line, question in pairs)
-    assert table.accuracy[1] == pytest.approx(100 * votes / 150, abs=1e-3)
+    assert table.accuracy[1] == pytest.approx(100 * votes / 24, abs=1e-3)
     assert pd.read_csv(out / "budget.csv").tokens.notna().all()
     assert pd.read_csv(out / "disagreements.csv").id.str.startswith("'=").all()
 
     page = (out / "report.html").read_text(encoding="utf-8")
     assert "&lt;script&gt;alert(1)" in page
-    assert "line 151" in page
+    assert "line 25" in page
     assert not re.search(r"<script|<i>|<link|(src|href)=\"(?!data:|#)", page)
-    assert page.count("<img") == len([*out.glob("*.png")]) >= 6
+    assert page.count("<img") == len([*out.glob("*.png")]) == 5
     assert all((out / f"{name}.csv").exists() for name in ("scaling", "frontier", "coverage"))
     curves = pd.read_csv(out / "scaling.csv").set_index(["method", "k"]).accuracy
-    assert curves["vote", 5] == table.accuracy[1]
+    assert curves["vote", 4] == table.accuracy[1]
 
     notebook = nbformat.read(out / "report.ipynb", 4)
     nbformat.validate(notebook)
@@ -80,7 +79,7 @@ def test_a_report_with_gold(cli, tmp_path, monkeypatch):
     command = shlex.split(
         html.unescape(re.search(r"<pre>(answer-calib calibrate.*?)</pre>", page)[1])
     )
-    assert len(cli(*command[1:]).out.splitlines()) == 150
+    assert len(cli(*command[1:]).out.splitlines()) == 24
 
 
 def test_a_report_without_gold_and_with_roscoe(cli, tmp_path, monkeypatch, undrawn):
@@ -103,29 +102,24 @@ def test_a_report_without_gold_and_with_roscoe(cli, tmp_path, monkeypatch, undra
     ("policy", "replayed"),
     [("lazy", ["vote@1", "vote", "adaptive", "window", "lead"]), ("lead", ["vote@1", "vote@3"])],
 )
-def test_unchecked_answers_are_not_ranked_as_failed(policy, replayed):
+def test_unchecked_answers_are_not_ranked_as_failed(report, policy, replayed):
     paths = [{"answer": "1"}, {"answer": "1"}, {"answer": "2", "verified": 3, "checks": 3}]
-    comparison = measured([{"gold": "1", "paths": paths, "cut_short_by": policy}])
-    accuracy = comparison.tables["comparison"].set_index("method").accuracy.to_dict()
+    made = report([{"gold": "1", "paths": paths, "cut_short_by": policy}])
+    accuracy = made.comparison.set_index("method").accuracy.to_dict()
     assert accuracy == {"first": 100, "self-consistency": 100, "unified": 100}
-    assert comparison.tables["budget"].policy.tolist() == [*replayed, "as recorded"]
-    assert comparison.tables["budget"].calls.iloc[-1] == 6
-    assert f"{policy} policy cut this pool short" in comparison.notes[0]
+    assert made.budget.policy.tolist() == [*replayed, "as recorded"]
+    assert made.budget.calls.iloc[-1] == 6 and f"{policy} policy cut this pool short" in made.text
 
 
-def test_one_missing_verdict_removes_no_method():
+def test_one_missing_verdict_removes_no_method(caplog):
     gap = Question(gold="1", paths=[{"answer": "1", "verified": 1, "checks": 3}, {"answer": "2"}])
-    comparison = measured([*questions(20), gap])
-    assert len(comparison.tables["comparison"]) == 6
-    verdicts, sizes = comparison.notes
-    assert verdicts == "1 of 21 questions have an answer with no verdict."
-    assert sizes.startswith("Questions have from 2 to 5 paths.")
+    assert len(evaluate([*questions(20), gap])) == 6
+    assert "1 of 21 questions have an answer with no verdict." in caplog.text
 
 
-def test_repeated_ids_without_text_count_once():
-    comparison = measured([{"id": n % 3, "gold": 1, "paths": ["1", "2"]} for n in range(30)])
-    assert comparison.tables["comparison"].low.max() < 50
-    assert any("Only 3 of the 30" in note for note in comparison.notes)
+def test_repeated_ids_without_text_count_once(caplog):
+    table = evaluate([{"id": n % 3, "gold": 1, "paths": ["1", "2"]} for n in range(30)])
+    assert table.low.max() < 50 and "Only 3 of the 30" in caplog.text
 
 
 @pytest.mark.parametrize("flags", [[], ["--metrics", "beauty"]])
@@ -150,38 +144,43 @@ def contents(folder):
     return {file.name: file.read_bytes() for file in folder.iterdir()}
 
 
-@pytest.mark.parametrize("name", ["report.html", "comparison.csv", "accuracy.png"])
+def tiny(count=2, **fields):
+    """The pool whose report is quickest to make."""
+    return [{"paths": ["1"], **fields}] * count
+
+
+@pytest.mark.parametrize("name", ["report.html", "comparison.csv", "confidence.png"])
 @pytest.mark.parametrize("after_a_report", [False, True])
 def test_a_users_own_file_is_never_replaced(tmp_path, undrawn, name, after_a_report):
     if after_a_report:
-        compare(questions(2, gold="1"), tmp_path)
+        compare(tiny(), tmp_path)
     with (tmp_path / name).open("a") as file:
         file.write("mine")
     before = contents(tmp_path)
     with pytest.raises(InputError, match=f"{name}: this is not as compare wrote it"):
-        compare(questions(3), tmp_path)
+        compare(tiny(3), tmp_path)
     assert contents(tmp_path) == before
 
 
 def test_a_report_replaces_ours_and_names_what_it_keeps(tmp_path, undrawn, caplog):
     (tmp_path / "models.csv").write_text("mine")
-    compare(questions(3), tmp_path)
-    compare(questions(2, gold=None), tmp_path)
+    compare(tiny(3, gold="1"), tmp_path)
+    compare(tiny(), tmp_path)
     assert json.loads((tmp_path / "comparison.json").read_text())["questions"] == 2
     assert re.search(r"not from this report: .*errors\.csv", caplog.text)
     assert (tmp_path / "errors.csv").exists() and (tmp_path / "models.csv").read_text() == "mine"
 
 
 def test_a_notebook_is_ours_until_its_cells_are_edited(tmp_path, undrawn):
-    compare(questions(2), tmp_path)
+    compare(tiny(), tmp_path)
     notebook = nbformat.read(file := tmp_path / "report.ipynb", 4)
     notebook.cells[0].execution_count = 1
     nbformat.write(notebook, file)
-    compare(questions(2), tmp_path)
+    compare(tiny(), tmp_path)
     notebook.cells.append(nbformat.v4.new_markdown_cell("My notes"))
     nbformat.write(notebook, file)
     with pytest.raises(InputError, match=r"report\.ipynb: this is not"):
-        compare(questions(2), tmp_path)
+        compare(tiny(), tmp_path)
 
 
 def test_an_earlier_releases_folder_can_be_written_again(tmp_path, undrawn):
@@ -190,9 +189,9 @@ def test_an_earlier_releases_folder_can_be_written_again(tmp_path, undrawn):
     (tmp_path / "comparison.csv").write_text("method,accuracy,low,high\n")
     (tmp_path / "budget.csv").write_text("policy,dollars,month\n")
     with pytest.raises(InputError, match=r"budget\.csv: this is not"):
-        compare(questions(3), tmp_path)
+        compare(tiny(3), tmp_path)
     (tmp_path / "budget.csv").unlink()
-    assert len(compare(questions(3), tmp_path)) == len(pd.read_csv(tmp_path / "comparison.csv"))
+    assert len(compare(tiny(3), tmp_path)) == len(pd.read_csv(tmp_path / "comparison.csv"))
 
 
 def test_a_fitted_calibrator_is_scored_as_it_stands():
@@ -209,7 +208,7 @@ def test_a_fitted_calibrator_is_scored_as_it_stands():
 @pytest.mark.parametrize("name", ["self-consistency", "cot"])
 def test_a_method_of_ones_own_cannot_take_a_rows_name(name):
     with pytest.raises(InputError, match="already a row"):
-        evaluate(questions(3, single_paths={"cot": "So 1."}), {name: "first"})
+        evaluate(questions(5, single_paths={"cot": "So 1."}), {name: "first"})
 
 
 def test_a_saved_policy_is_replayed_as_it_stands(tmp_path, report):

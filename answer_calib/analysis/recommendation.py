@@ -8,10 +8,9 @@ __all__ = ['DEFAULT_MARGIN', 'RISK', 'Curves', 'VOTING', 'check_margin', 'shown_
            'about_voting', 'about_methods', 'about_checks', 'Recommendation', 'at_most_loses', 'could_lose',
            'recommend']
 
-# %% ../../nbs/07_analysis/08_recommendation.ipynb #6066ae6d
+# %% ../../nbs/07_analysis/08_recommendation.ipynb #47e85d3d
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import takewhile
 from math import ceil
 from numbers import Real
@@ -61,7 +60,7 @@ def shown_within(
 
     return [name for curve in curves for name in takewhile(passes, curve)]
 
-# %% ../../nbs/07_analysis/08_recommendation.ipynb #9727e829
+# %% ../../nbs/07_analysis/08_recommendation.ipynb #11ebf6e7
 @dataclass(frozen=True)
 class Savings:
     """The policies that would save money, and the `rivals` that they must keep up with."""
@@ -73,7 +72,7 @@ class Savings:
 
     def _passed(self, margin: float) -> list[str]:
         tests = self.rivals, self.policies
-        risk = RISK / len(self.families)
+        risk = RISK / max(len(self.families), 1)
         return [n for each in self.families for n in shown_within(margin, *tests, each, risk)]
 
     def within(self, margin: float) -> str | None:
@@ -89,10 +88,23 @@ class Savings:
         """The one that could lose the least."""
         return self.within(min(least_margin(lambda margin: bool(self.within(margin))), 99.9))
 
-# %% ../../nbs/07_analysis/08_recommendation.ipynb #b457deb2
+# %% ../../nbs/07_analysis/08_recommendation.ipynb #f23795cd
 VOTING = "self-consistency"
 
 
+def _chances(table: pd.DataFrame, name: str) -> pd.DataFrame:
+    """The chance that each `name` (a column) is right on each distinct question."""
+    return table.pivot_table("correct", "group", name, sort=False).sort_index().astype(float)
+
+
+def _gains(methods: pd.DataFrame) -> pd.DataFrame:
+    """`gain, gain_low, gain_high` for each method but voting, with the highest gain first."""
+    over = methods.drop(columns=VOTING).sub(methods[VOTING], axis=0)
+    rows = {name: score_interval(over[name], RISK / over.shape[1]) for name in over}
+    table = pd.DataFrame.from_dict(rows, orient="index", columns=GAIN).round(9)
+    return table.sort_values("gain", ascending=False, kind="stable")
+
+# %% ../../nbs/07_analysis/08_recommendation.ipynb #45fb4f2c
 class Measurements:
     """The `summary` of a pool's `outcomes`, and the frontier's `points` from its `replays`.
 
@@ -110,21 +122,11 @@ class Measurements:
         # Unrounded, 28.75 may be held as 28.7499..., and be printed as 28.7 here and 28.8 there.
         self.summary = summary.set_index("method").round(9)
         self.points, self.needs = points.set_index("name").round(9), needs
-        self.methods, self.policies = (  # the chance of being right, on each distinct question
-            table.pivot_table("correct", "group", name, sort=False).sort_index().astype(float)
-            for table, name in [(outcomes, "method"), (replays, "policy")]
-        )
+        self.methods, self.policies = _chances(outcomes, "method"), _chances(replays, "policy")
+        self.gains = _gains(self.methods)
         costs = self.points.filter(["dollars", "tokens", "calls"])
         self.unit = next((unit for unit in costs if costs[unit].gt(0).all()), "calls")
         self.cost, self.whole_pool = self.points[self.unit], reference_among(self.points.index)
-
-    @cached_property
-    def gains(self) -> pd.DataFrame:
-        """`gain, gain_low, gain_high` for each other method, with the highest gain first."""
-        over = self.methods.drop(columns=VOTING).sub(self.methods[VOTING], axis=0)
-        rows = {name: score_interval(over[name], RISK / over.shape[1]) for name in over}
-        table = pd.DataFrame.from_dict(rows, orient="index", columns=GAIN).round(9)
-        return table.sort_values("gain", ascending=False, kind="stable")
 
     def point(self, name: str) -> pd.Series:
         return self.points.loc[[name]].iloc[0]

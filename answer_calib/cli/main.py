@@ -82,13 +82,24 @@ def _score(scheduler: str | None = None, **options: Any) -> None:
     if not options.get("out"):
         sys.stdout.write(csv_text(table))
 
-# %% ../../nbs/11_cli/01_command_line.ipynb #3e2fabc5
+# %% ../../nbs/11_cli/01_command_line.ipynb #09ffe460
+def _print_table(table: Any) -> None:
+    print(table.dropna(axis=1, how="all").to_string(index=False, float_format="{:.1f}".format))
+
+
 def _compare(out: str, **options: Any) -> None:
     """compare all methods and their costs, and write a report"""
+    from answer_calib.commands.compare import headlines
+
     table = answer_calib.compare(out=out, **options)
-    table = table.filter(["pool", "method", "accuracy", "low", "high", "agreement", "confidence"])
-    print(table.dropna(axis=1, how="all").to_string(index=False, float_format="{:.1f}".format))
-    print(f"The report is {Path(out, 'report.html')}", file=sys.stderr)
+    dollars, decision = (None, "") if "pool" in table else headlines(out)
+    if dollars is not None:
+        _print_table(dollars)
+        print()
+    headline = ["pool", "method", "accuracy", "low", "high", "agreement", "confidence"]
+    _print_table(table.filter(headline))
+    sys.stdout.flush()
+    print(f"\nThe report is {Path(out, 'report.html')}{decision}", file=sys.stderr)
 
 
 def _demo(out: str = "out/demo") -> None:

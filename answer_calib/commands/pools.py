@@ -5,19 +5,20 @@
 # %% auto #0
 __all__ = ['MOST_POOLS', 'Opener', 'names_of', 'folders_for', 'OpenedPools', 'open_pools']
 
-# %% ../../nbs/10_commands/07_pools.ipynb #cd5a04ae
+# %% ../../nbs/10_commands/07_pools.ipynb #296a4ef2
 import os
 import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence, Set
 from copy import copy
 from dataclasses import replace
-from itertools import combinations
+from functools import partial
+from itertools import combinations, count
 from pathlib import Path
 from typing import Any, NamedTuple
 from unicodedata import normalize
 
-from ..analysis.pool import Pool, read_pool
+from ..analysis.pool import Pool, interleaved, read_pool
 from ..analysis.side_by_side import distinct, match
 from ..answers.kinds import Answers
 from .inputs import open_pool, protocol_named
@@ -119,8 +120,8 @@ def _divided_paths(questions: Iterable[Question], by: str) -> dict[str, list[Que
             parts[name].append(question.model_copy(update=update))
     return parts
 
-# %% ../../nbs/10_commands/07_pools.ipynb #8191ede5
-Opener = Callable[[Any], Pool]
+# %% ../../nbs/10_commands/07_pools.ipynb #82a15515
+Opener = Callable[..., Pool]
 
 
 def _each(parts: Mapping[str, Any], open_one: Opener) -> dict[str, Pool]:
@@ -141,21 +142,24 @@ def _by_paths(pool: Pool, by: str, keys: Iterable[str]) -> dict[str, Pool]:
     notes = [note for note in pool.notes if mixed or not isinstance(note, MixedModels)]
     roles = {"id": ["its place in the file"]} | pool.origin.roles
     origin = pool.origin.model_copy(update={"notes": notes, "roles": roles})
-    return _each(parts, lambda part: read_pool(part, pool.protocol, origin))
+    return _each(
+        parts, lambda part: read_pool([*map(interleaved, part, count())], pool.protocol, origin)
+    )
 
 
 def _by_column(source: Any, by: str, open_one: Opener, columns: Any) -> dict[str, Pool]:
     source = [*source] if isinstance(source, Iterator) else source
     if isinstance(source, list | tuple) and source and isinstance(source[0], Question):
-        return _by_paths(open_one(source), by, source[0].model_extra or ())
+        return _by_paths(open_one(source, interleave=False), by, source[0].model_extra or ())
     notes: list[str] = []
     with diagnosing(notes.append) as found:
         rows = [*read_rows(source, found.note, columns)]
-    pools = _each(_divided_rows(rows, by), open_one)
-    if len(pools) < 2:  # the paths may still differ
-        whole = next(iter(pools.values()), None) or open_one(rows)
-        if _NONE in pools or len(_divided_paths(whole.questions, by)) > 1:
-            pools = _by_paths(whole, by, rows[0].data)
+    if len(parts := _divided_rows(rows, by)) > 1:
+        pools = _each(parts, open_one)
+    else:  # the paths may still differ
+        whole = open_one(next(iter(parts.values()), rows), interleave=False)
+        is_divided = _NONE in parts or len(_divided_paths(whole.questions, by)) > 1
+        pools = _by_paths(whole, by, rows[0].data) if is_divided else _each(parts, open_one)
     return {name: replace(pool, notes=[*notes, *pool.notes]) for name, pool in pools.items()}
 
 # %% ../../nbs/10_commands/07_pools.ipynb #973b3d9b
@@ -190,7 +194,17 @@ def _given_files(source: object) -> list[FilePath]:
         return []
     return [*{os.path.realpath(name): name for name in names}.values()]
 
-# %% ../../nbs/10_commands/07_pools.ipynb #31d6ce0b
+# %% ../../nbs/10_commands/07_pools.ipynb #cd6920c6
+def _inside(name: FilePath) -> Sequence[FilePath]:
+    return data_files(Path(name)) if os.path.isdir(name) else [name]
+
+
+def _only(pool: Pool, how: str, files: Sequence[FilePath]) -> Pool:
+    """The one pool that there is, with a note on `how` it was read, and from which `files`."""
+    origin = pool.origin.model_copy(update={"files": [*map(str, files)]} if files else {})
+    return replace(pool, origin=origin, notes=[*filter(None, [how]), *pool.notes])
+
+# %% ../../nbs/10_commands/07_pools.ipynb #f186da70
 def open_pools(
     source: Any,
     by: str | None,
@@ -204,13 +218,9 @@ def open_pools(
         raise InputError(f"{option('by')} takes a column's name, 'file' or 'none', not {by!r:.40}")
     check_columns(reading.get("columns") or {})
     reading = {k: [*v] if isinstance(v, Iterator) else v for k, v in reading.items()}
-    inside = [
-        f for name in files for f in (data_files(Path(name)) if os.path.isdir(name) else [name])
-    ]
+    inside = [file for name in files for file in _inside(name)]
 
-    def open_one(part: Any) -> Pool:
-        return open_pool(part, protocol, answers, interleave=True, **reading)
-
+    open_one = partial(open_pool, protocol=protocol, answers=answers, interleave=True, **reading)
     by_column = by not in (None, "none") and not (by == "file" and len(inside) > 1)
     if _are_named(source):
         if by is not None:
@@ -218,8 +228,8 @@ def open_pools(
         pools, how = _each(source, open_one), f"{len(source)} pools were given by name."
     elif by_column:
         pools = _by_column(source, str(by), open_one, reading.get("columns"))
-        count = f"{len(pools)} pools" if len(pools) > 1 else "only one pool"
-        how = f"Dividing the input by {by!r} gave {count}."
+        made = f"{len(pools)} pools" if len(pools) > 1 else "only one pool"
+        how = f"Dividing the input by {by!r} gave {made}."
     elif by == "file" or (not by and len(files) > 1 and not _are_shards(files, reader, **reading)):
         apart = inside if by == "file" else files
         pools = _each(dict(zip(names_of(apart), apart, strict=True)), open_one)
@@ -233,7 +243,4 @@ def open_pools(
     behind = [*files, *files_behind(q for pool in pools.values() for q in pool.questions)]
     if len(pools) > 1:
         return OpenedPools(pools, how, by_column, behind)
-    (pool,) = pools.values()
-    origin = pool.origin.model_copy(update={"files": [*map(str, files)]} if by_column else {})
-    only = replace(pool, origin=origin, notes=[*filter(None, [how]), *pool.notes])
-    return OpenedPools({"": only}, "", False, behind)
+    return OpenedPools({"": _only(*pools.values(), how, files * by_column)}, "", False, behind)

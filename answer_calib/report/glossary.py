@@ -35,7 +35,7 @@ _SIGNALS = {
     "self_certainty": "is a signal: how strongly the model preferred a few tokens at each place.",
 }
 
-# %% ../../nbs/08_report/04_glossary.ipynb #2c45bda6
+# %% ../../nbs/08_report/04_glossary.ipynb #876fd45c
 _POLICIES = {
     "vote": "keeps the most common answer among all the paths, or among as many as follow an @.",
     "adaptive": "samples until the leading answer is very likely the majority. That means 95%, "
@@ -52,14 +52,14 @@ _POLICIES = {
 }
 MEANINGS = _METHODS | _SIGNALS | _POLICIES
 CASCADES = {
-    "two-agree": "buys the two cheapest replies, and asks that model only if their answers differ.",
+    "two-agree": "buys the two cheapest replies, and asks {} only if their answers differ.",
     "fitted": "learns from gold which models to ask and when to stop, within a budget. Each row "
     "names its budget for a thousand questions.",
-    "match": "learns to give that model's answer for less, and needs no gold. Each row names the "
+    "match": "learns to give the answer of {} for less, and needs no gold. Each row names the "
     "share of questions on which it may differ.",
 }
 
-# %% ../../nbs/08_report/04_glossary.ipynb #e1dae84f
+# %% ../../nbs/08_report/04_glossary.ipynb #400bcf29
 def definitions(names: Iterable[str], own: Mapping[str, str]) -> dict[str, str]:
     """What each kind of row among `names` is, and then its signal. `own` describes the user's."""
     kinds, rows, signals = defaultdict(list), {}, []
@@ -82,7 +82,8 @@ def own_rows(it: Comparison) -> dict[str, str]:
 
 
 def quoted_names(it: Comparison) -> list[str]:
-    """The rows that the recommendation names."""
+    """The rows that the recommendation names, unless the section on dollars defined them."""
     said = [*it.advice.known, *it.advice.open, it.advice.text] if it.advice else []
     rows = [*it.tables["comparison"]["method"], *it.tables.get("frontier", {"name": []})["name"]]
-    return [name for name in rows if quote(name) in " ".join(said)] + [it.method]
+    named = [name for name in rows if quote(name) in " ".join(said)]
+    return [] if it.is_cascade else [*named, it.method]

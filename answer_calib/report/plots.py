@@ -7,7 +7,7 @@ __all__ = ['COLOURS', 'REPORT_STYLE', 'CASCADE_STYLES', 'use_theme', 'palette', 
            'plot_worth', 'plot_reliability', 'plot_coverage', 'plot_confidences', 'plot_sweep', 'plot_frontier',
            'plot_dollars', 'plot_answered', 'plot_scaling', 'plot_pools', 'plot_pool_curves']
 
-# %% ../../nbs/08_report/01_plots.ipynb #2de2208b
+# %% ../../nbs/08_report/01_plots.ipynb #f42c50e2
 from collections.abc import Iterable, Sequence
 from itertools import cycle
 from typing import Any
@@ -15,7 +15,9 @@ from typing import Any
 import pandas as pd
 from matplotlib import colormaps
 from matplotlib.axes import Axes
+from matplotlib.path import Path
 from matplotlib.rcsetup import cycler
+from matplotlib.textpath import TextPath
 from matplotlib.ticker import EngFormatter, FuncFormatter, LogLocator, NullFormatter
 
 # %% ../../nbs/08_report/01_plots.ipynb #b074b76c
@@ -198,15 +200,21 @@ def plot_frontier(frontier: pd.DataFrame, ax: Axes, *, cost: str = "calls") -> N
     _cost_axis(ax, rows[cost])
     _legend(ax, names)
 
-# %% ../../nbs/08_report/01_plots.ipynb #955ad50c
+# %% ../../nbs/08_report/01_plots.ipynb #d337d7e2
 CASCADE_STYLES = {"fitted": ("o-", COLOURS[0]), "match": ("s-", COLOURS[2])}
 CASCADE_STYLES |= {"two-agree": ("D", COLOURS[1])}
+_NUMERAL: dict[str, Any] = {"color": "0.15", "mew": 0, "linestyle": "", "zorder": 5}
+
+
+def _numeral(number: int) -> Path:
+    shape = TextPath((0, 0), str(number))
+    return Path(shape.vertices - shape.get_extents().get_points().mean(axis=0), shape.codes)
 
 
 def _interval_bars(ax: Axes, rows: pd.DataFrame, colour: str) -> None:
     ax.vlines(rows["dollars"], rows["low"], rows["high"], color=colour, alpha=0.45, linewidth=1.2)
 
-
+# %% ../../nbs/08_report/01_plots.ipynb #7efde5f3
 def plot_dollars(points: pd.DataFrame, ax: Axes, *, reference: str) -> None:
     """Every row of `DollarScores.points`, with its interval."""
     rows = _measured(points, ax)
@@ -222,8 +230,7 @@ def plot_dollars(points: pd.DataFrame, ax: Axes, *, reference: str) -> None:
             _interval_bars(ax, own, colour)
     places = models[["dollars", "accuracy"]].to_numpy()
     for number, place in enumerate(places, 1):
-        size = 9 if number < 10 else 13
-        ax.plot(*place, marker=f"${number}$", color="0.15", ms=size, mew=0, ls="", zorder=5)
+        ax.plot(*place, marker=_numeral(number), ms=8 if number < 10 else 12, **_NUMERAL)
     ax.scatter(places[:, 0], places[:, 1], s=260, color="0.9", edgecolors=_GREY, zorder=4)
     _interval_bars(ax, models, _GREY)
     price, accuracy = places[[*models["policy"]].index(reference)]
