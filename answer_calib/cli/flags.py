@@ -105,7 +105,7 @@ def _reading() -> Help:
         },
     }
 
-# %% ../../nbs/11_cli/02_flags.ipynb #6c7db7d2
+# %% ../../nbs/11_cli/02_flags.ipynb #34b17371
 def calibrate() -> Help:
     from answer_calib.core.policies import policy_names
     from answer_calib.learning.methods import CALIBRATORS, description
@@ -133,13 +133,17 @@ def fit() -> Help:
     return {
         "--out JSON": "where to save the result",
         "any of these fits a policy; with none, it fits the learned calibrator": {
+            "--dollars D": "the dollars to spend on a question, on average; it also chooses among "
+            "the pool's models, by each path's model and cost",
+            "--match NAME": "with no gold, the cheapest policy whose answer differs from that "
+            "model's on at most a share --max-error of all questions (default: 0.05)",
             "--calls C": "the calls to spend on a question, on average",
             "--tokens T": "in place of calls, the tokens to spend on one, on average",
             "--price P": "in place of either, the accuracy that a call must add to be made, such "
             "as 0.005 for half a point",
             "--max-rounds R": "wait for the model at most R times a question",
             "--max-error E": "accept only answers so sure that, with 90% confidence, at most this "
-            "share of them are wrong, such as 0.05; needs gold",
+            "share of them are wrong, such as 0.05; needs gold or --match",
             "--paths N": "the most paths to draw (default: the pool's)",
         },
         **_reading(),

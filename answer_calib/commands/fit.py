@@ -5,19 +5,20 @@
 # %% auto #0
 __all__ = ['fit']
 
-# %% ../../nbs/10_commands/06_fit.ipynb #551ea3ef
+# %% ../../nbs/10_commands/06_fit.ipynb #dace1ef3
 import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import astuple
+from decimal import Decimal
 from math import isnan
-from typing import TYPE_CHECKING, TypedDict, Unpack, overload
+from typing import TYPE_CHECKING, Any, TypedDict, Unpack, overload
 
 from ..answers.kinds import Answers
 from .conditions import kind_for, with_conditions
 from .deciding import check_signals
 from .inputs import method_given, open_pool
 from ..core.ballot import AnswerProtocol, Graded
-from ..core.decision import Calibrator, Decision, Trainable
+from ..core.decision import Calibrator, Decision, PolicyDecision, Trainable
 from ..core.errors import InputError, option
 from ..core.loop import replay
 from ..core.signals import SoftVoteTrainer
@@ -33,7 +34,7 @@ if TYPE_CHECKING:
 
 _log = logging.getLogger(__name__)
 
-# %% ../../nbs/10_commands/06_fit.ipynb #bf7366cd
+# %% ../../nbs/10_commands/06_fit.ipynb #340b52b5
 def _check(pool: "Pool", *, needs_gold: bool) -> None:
     withheld = (note for note in pool.notes if isinstance(note, DoubtfulGold))
     where = pool.questions[0].where
@@ -42,7 +43,8 @@ def _check(pool: "Pool", *, needs_gold: bool) -> None:
     if needs_gold and not pool.graded:
         raise InputError(
             f"{where}: there is no 'gold' answer to learn from. Without it, only a policy with no "
-            f"{option('max_error')} can be fitted, as with {option('calls', 3)}"
+            f"{option('max_error')} can be fitted, as with {option('calls', 3)}, or one that "
+            f"matches a model, with {option('match', 'NAME')}"
         )
 
 
@@ -59,19 +61,62 @@ def _fair_examples(pool: "Pool", paths: int | None) -> Sequence[Graded]:
         )
     return fair
 
-# %% ../../nbs/10_commands/06_fit.ipynb #0daaa741
-def _policy(pool: "Pool", trainer: "PolicyTrainer") -> FittedPolicy:
-    def apply(policy: FittedPolicy, question: int) -> Decision:
-        return replay(pool.questions[question], pool.protocol, policy, policy.paths)[0]
+# %% ../../nbs/10_commands/06_fit.ipynb #b28659d6
+def _whole_examples(pool: "Pool") -> Sequence[Graded]:
+    if 10 * sum(b.stopped_early and b.cut_short for b in pool.ballots) > len(pool.ballots):
+        raise InputError(
+            "A policy decided which paths this pool has, so a cascade would misjudge cost and "
+            f"confidence. Record every path of every model, with {option('policy', 'vote')}"
+        )
+    return pool.examples
 
-    fair = _fair_examples(pool, trainer.paths)
-    ballots = [example.ballot for example in fair]
-    policy = trainer.fit(fair, apply) if pool.graded else trainer.fit_unlabelled(ballots)
+# %% ../../nbs/10_commands/06_fit.ipynb #ce65d126
+def _policy(pool: "Pool", trainer: "PolicyTrainer") -> FittedPolicy:
+    from answer_calib.learning.cascade import CascadeTrainer
+
+    def apply(policy: FittedPolicy, question: int) -> Decision:
+        decision, account = replay(pool.questions[question], pool.protocol, policy, policy.paths)
+        return PolicyDecision.of(decision, account.cost, numbers=tuple(account.numbers))
+
+    if isinstance(trainer, CascadeTrainer):
+        is_mixed = len({path.model for ballot in pool.ballots for path in ballot.paths}) > 1
+        examples = _whole_examples(pool) if is_mixed else _fair_examples(pool, trainer.paths)
+        policy = trainer.fit(examples, apply)
+    elif pool.graded:
+        policy = trainer.fit(_fair_examples(pool, trainer.paths), apply)
+    else:
+        policy = trainer.fit_unlabelled([e.ballot for e in _fair_examples(pool, trainer.paths)])
     for sentence in _summary(policy, len(pool.questions)):
         _log.info(sentence)
     for note in policy.notes:
         _log.warning(note)
     return policy
+
+# %% ../../nbs/10_commands/06_fit.ipynb #efe11efd
+def _money(dollars: float) -> str:
+    return "$" + format(Decimal(f"{dollars:.3g}"), "f")
+
+
+def _about_cascade(policy: FittedPolicy) -> str:
+    (best, alone), dollars = policy.best_alone or ("", 0), policy.expected.dollars or 0
+    calls = [f"{name!r}" + f" (up to {n} paths)" * (n > 1) for name, n in policy.models.items()]
+    whose = repr(best) + ("" if policy.match else ", the most accurate model,")
+    whose = whose if policy.models else "one path"
+    if policy.paths == 1 and [*policy.models] in ([best], []):
+        return (
+            f"There is nothing to save: nothing clearly beats {whose} alone, so that is the "
+            f"policy, at {_money(dollars)} a question."
+        )
+    if policy.paths == 1:
+        order = (
+            f"It asks {' or else '.join(calls)} alone, as nothing in the budget is clearly better. "
+        )
+    else:
+        order = f"It asks {', then '.join(calls)}, as far as a question needs. " * bool(calls)
+    share = f"{dollars / alone:.0%} of" if alone else "against"
+    return (
+        f"{order}Expect {_money(dollars)} a question, {share} the {_money(alone)} of {whose} alone."
+    )
 
 
 def _summary(policy: FittedPolicy, questions: int) -> Iterator[str]:
@@ -80,16 +125,22 @@ def _summary(policy: FittedPolicy, questions: int) -> Iterator[str]:
     yield (
         f"Fitted on {questions:,} questions. Expect {calls:.1f} calls{in_tokens} a question, in "
         f"{rounds:.1f} rounds, and {accepted:.0%} of questions to have an accepted answer. "
-        f"It draws at most {policy.paths} paths."
+        f"It draws at most {policy.paths} path{'s' * (policy.paths > 1)}."
     )
-    if policy.max_error is not None and policy.threshold is not None:
-        yield (
-            f"With 90% confidence, at most {100 * policy.max_error:g}% of the accepted answers are "
-            "wrong, provided that gold is right, and that new questions are independent draws from "
-            "the same source as these, answered with the same model, prompt and settings."
-        )
+    if policy.best_alone:
+        yield _about_cascade(policy)
+    if policy.max_error is None or policy.threshold is None:
+        return
+    claim = "the accepted answers are wrong, provided that gold is right, and"
+    if policy.match:
+        claim = f"all questions get another answer than {policy.match!r} would give, provided"
+    yield (
+        f"With 90% confidence, at most {100 * policy.max_error:g}% of {claim} that new questions "
+        "are independent draws from the same source as these, answered with the same "
+        f"model{'s' * bool(policy.models)}, prompt and settings."
+    )
 
-# %% ../../nbs/10_commands/06_fit.ipynb #6f66d46b
+# %% ../../nbs/10_commands/06_fit.ipynb #e902a8e0
 class _Options(TypedDict, total=False):
     answers: Answers | None
     protocol: str | AnswerProtocol
@@ -99,6 +150,8 @@ class _Options(TypedDict, total=False):
 
 
 class _PolicyOptions(_Options, total=False):
+    dollars: float | None
+    match: str | None
     calls: float | None
     price: float | None
     tokens: float | None
@@ -106,7 +159,7 @@ class _PolicyOptions(_Options, total=False):
     max_error: float | None
     paths: int | None
 
-# %% ../../nbs/10_commands/06_fit.ipynb #85e460f1
+# %% ../../nbs/10_commands/06_fit.ipynb #b19716c1
 @overload
 def fit(
     source: Source,
@@ -120,6 +173,8 @@ def fit(source: Source, **options: Unpack[_PolicyOptions]) -> FittedPolicy: ...
 def fit(
     source: Source,
     *,
+    dollars: float | None = None,
+    match: str | None = None,
     calls: float | None = None,
     price: float | None = None,
     tokens: float | None = None,
@@ -142,19 +197,24 @@ def fit(
     `paths` the paths that it draws. With `max_error`, it accepts only answers so sure that, with
     90% confidence, at most that share of them are wrong.
 
+    Where paths have a `model` and a `cost`, either of these asks for a cascade, which also chooses
+    the models. `dollars` is the mean to spend on a question. `match` needs no gold: it names a
+    model, and gives the cheapest policy whose answer differs from that model's on at most a share
+    `max_error` of all questions (0.05 by default), with 90% confidence.
+
     Otherwise this fits `method`: "learned", "soft-vote" on a `signal`, or any object with `fit`.
     The rest is as for `compare`.
     """
     from answer_calib.analysis.outcomes import fitted_on
+    from answer_calib.learning.cascade import CascadeTrainer
     from answer_calib.learning.fitting import PolicyTrainer
 
-    budget = PolicyTrainer(
-        calls=calls,
-        price=price,
-        tokens=tokens,
-        max_rounds=max_rounds,
-        max_error=max_error,
-        paths=paths,
+    dials = calls, price, tokens, max_rounds, max_error, paths
+    is_cascade = dollars is not None or match is not None
+    budget = (
+        CascadeTrainer(*dials, dollars=dollars, match=match)
+        if is_cascade
+        else PolicyTrainer(*dials)
     )
     is_policy = budget != PolicyTrainer()
     if is_policy and (method != "learned" or signal is not None):
@@ -167,15 +227,22 @@ def fit(
     )
     if not isinstance(trainer, Trainable):
         raise InputError(f"{method!r:.60} has nothing to fit")
-    pool = open_pool(source, protocol, answers, columns=columns, batch_input=batch_input, gold=gold)
-    _check(pool, needs_gold=not is_policy or max_error is not None)
+    if match is not None and gold is not None:
+        raise InputError(f"{option('match')} reads no gold, so it takes no {option('gold')}")
+    reading: dict[str, Any] = {"columns": columns, "batch_input": batch_input, "gold": gold}
+    pool = open_pool(source, protocol, answers, keeps_gold=match is None, **reading)
+    if all(ballot.fault for ballot in pool.ballots):
+        raise InputError(f"{pool.ballots[0].where}: {pool.ballots[0].fault}")
+    if match is None:
+        _check(pool, needs_gold=not is_policy or (max_error, dollars) != (None, None))
     check_signals(trainer, pool.ballots)
     for message in [*pool.alarms, *pool.notes]:
-        _log.warning(message)
+        if not isinstance(message, DoubtfulGold):
+            _log.warning(message)
     fitted: Calibrator = _policy(pool, budget) if is_policy else fitted_on(trainer, pool.examples)
     if not isinstance(fitted, Learned | FittedPolicy):
         return fitted
-    if not fitted.is_probability:
+    if not fitted.is_probability and match is None:
         why = (
             f"under {FEWEST_TO_FIT} questions" if pool.graded else "no gold, only the vote to match"
         )

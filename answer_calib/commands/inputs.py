@@ -114,7 +114,7 @@ def policy_given(
         raise InputError(f"this is a calibrator, not a policy; pass it as {option('method')}")
     return policy_named(cast(str | Policy, policy), paths, alpha)
 
-# %% ../../nbs/10_commands/03_inputs.ipynb #9321bfd9
+# %% ../../nbs/10_commands/03_inputs.ipynb #2adf2ec8
 def _file_names(source: object) -> list[str]:
     """The files that `source` names, or none if it is a frame, a stream or records."""
     sources = source if isinstance(source, list | tuple) else [source]
@@ -128,6 +128,7 @@ def open_pool(
     answers: Answers | None,
     *,
     interleave: bool = False,
+    keeps_gold: bool = True,
     **reading: Any,
 ) -> "Pool":
     """Read and grade a pool, with its models `interleaved` if asked. The rest is `load`'s."""
@@ -161,4 +162,7 @@ def open_pool(
         notes=loaded.notes,
     )
     questions = [interleaved(q, n) if interleave else q for n, q in enumerate(loaded.questions)]
+    if not keeps_gold:
+        bare = ({"gold": None, "paths": tuple(p.ungraded() for p in q.paths)} for q in questions)
+        questions = [q.model_copy(update=each) for q, each in zip(questions, bare, strict=True)]
     return read_pool(questions, reader, origin)

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Array', 'Ints', 'PATH_FEATURES', 'POOL_FEATURES', 'PathTable', 'path_table']
 
-# %% ../../nbs/03_learning/01_features.ipynb #8293aee7
+# %% ../../nbs/03_learning/01_features.ipynb #33aa2553
 import re
 from collections import Counter
 from collections.abc import Sequence
@@ -23,7 +23,7 @@ from ..answers.forms import plain
 from ..answers.numbers import results, value_of
 from ..answers.questions import Asked, asked, options_of
 from ..core.ballot import Ballot, share, was_tried
-from ..core.decision import cost_of
+from ..core.decision import cost_of, dollars_of
 
 # %% ../../nbs/03_learning/01_features.ipynb #cdb07594
 Array = NDArray[np.float64]
@@ -197,7 +197,7 @@ def _verdicts(ballot: Ballot) -> Array:
             verdicts[i] = nan if passed is None else float(passed), cost.calls, cost.tokens
     return verdicts
 
-# %% ../../nbs/03_learning/01_features.ipynb #af944020
+# %% ../../nbs/03_learning/01_features.ipynb #a76c62fd
 @dataclass(frozen=True)
 class PathTable:
     """A ballot of n paths and C candidate answers, in the order of `Ballot.votes`."""
@@ -209,9 +209,10 @@ class PathTable:
     sizes: Array  # (C,) each candidate's rank by value, if it is a number
     pool_features: Array  # (C, POOL_FEATURES)
     tokens: Array  # (n,)
+    dollars: Array  # (n,) less a prompt that the paths of one request share
     verdicts: Array  # (n, 3) the share passed, the calls and the tokens, where a check was tried
 
-# %% ../../nbs/03_learning/01_features.ipynb #28cd7a1b
+# %% ../../nbs/03_learning/01_features.ipynb #2140a07a
 def _read(ballot: Ballot) -> PathTable:
     question, options = asked(ballot.question), options_of(ballot.question, ballot.choices)
     texts = [_read_text(p.text[-8000:], question) if p.text else None for p in ballot.paths]
@@ -229,6 +230,7 @@ def _read(ballot: Ballot) -> PathTable:
         sizes=np.array([nan if number is None else rank[number] for number in numbers]),
         pool_features=_pool_rows(ballot, overlaps),
         tokens=np.array([p.tokens and min(p.tokens, 10**12) for p in ballot.paths], dtype=float),
+        dollars=np.array([dollars_of([p]) - (p.amount("prompt_cost") or 0) for p in ballot.paths]),
         verdicts=_verdicts(ballot),
     )
 

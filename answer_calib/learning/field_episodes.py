@@ -48,7 +48,7 @@ def _states(
             record = records[values[candidate]]
             yield number, stage, record, int(votes[prefix, candidate]), row.astype(np.float32)
 
-# %% ../../nbs/03_learning/12_field_episodes.ipynb #ce3a99cd
+# %% ../../nbs/03_learning/12_field_episodes.ipynb #f95f662c
 def field_episodes(
     ballots: Mapping[int, Ballot],
     shuffles: Sequence[Any],
@@ -57,7 +57,7 @@ def field_episodes(
     records: dict[str, int],
 ) -> Episodes:
     """Like `episodes`. New records are numbered, and added to `records`."""
-    rows, cells, question, order, tokens = [], [], list[int](), list[int](), []
+    rows, cells, question, order, spent = [], [], list[int](), list[int](), []
     for (number, ballot), orders in zip(ballots.items(), map(np.array, shuffles), strict=True):
         slots: list[dict[str, int]] = [{} for _ in orders]
         states = sorted(_states(ballot, orders, stages, features), key=lambda state: state[:2])
@@ -65,8 +65,9 @@ def field_episodes(
             slot, entry = slots[at].setdefault(record, len(slots[at])), len(records)
             cells.append((len(order) + at, stage, slot, votes, records.setdefault(record, entry)))
             rows.append(row)
-        so_far = np.insert(path_table(ballot).tokens[orders].cumsum(axis=1), 0, 0, axis=1)
-        tokens.append(so_far[:, stages.clip(max=len(ballot.paths))])
+        each = np.array([path_table(ballot).tokens, path_table(ballot).dollars])
+        so_far = np.insert(each[:, orders].cumsum(axis=2), 0, 0, axis=2)
+        spent.append(so_far[..., stages.clip(max=len(ballot.paths))])
         question += [number] * len(orders)
         order += range(len(orders))
     table = np.array(cells, dtype=np.intp).reshape(-1, 5)
@@ -80,7 +81,8 @@ def field_episodes(
         question=np.array(question),
         order=np.array(order),
         drawn=np.minimum.outer([len(ballots[number].paths) for number in question], stages),
-        tokens=np.concatenate(tokens),
+        tokens=np.concatenate([tokens for tokens, _ in spent]),
+        dollars=np.concatenate([dollars for _, dollars in spent]),
         votes=votes,
         path=path,
         verdicts=np.full((*path.shape, 3), nan),

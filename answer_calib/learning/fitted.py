@@ -5,19 +5,21 @@
 # %% auto #0
 __all__ = ['question_hash', 'PricedMove', 'Expected', 'ModelSettings', 'FittedPolicy']
 
-# %% ../../nbs/03_learning/06_one_more_call.ipynb #6ed0dabd
+# %% ../../nbs/03_learning/06_one_more_call.ipynb #3eb1d664
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from hashlib import sha256
 from math import inf, nan
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Self, cast
 
 import numpy as np
 from pydantic import BeforeValidator, Field
 
 from ..core.ballot import Ballot
 from ..core.decision import Decision, choose
+from ..core.fields import on_least_settled
 from ..core.policies import Draw, Move, Verify
 from ..core.records import MAX_PATHS
 from ..core.signals import split_signal
@@ -82,7 +84,7 @@ class ModelSettings:
     model: str | None = None
     settings: Mapping[str, Any] | None = None  # of its requests
 
-# %% ../../nbs/03_learning/06_one_more_call.ipynb #d1c6e71f
+# %% ../../nbs/03_learning/06_one_more_call.ipynb #f91f62fc
 @dataclass(frozen=True, kw_only=True)
 class FittedPolicy:
     """Draw or check while that is worth its price, and keep the answer most likely to be right."""
@@ -114,7 +116,7 @@ class FittedPolicy:
         if not all(any(move.start == (0, 0) for move in rule) for rule in self.rules):
             raise ValueError("a rule has no first move")
         asked = {move.model for rule in self.rules for move in rule}
-        if not asked <= ({*self.models} or {None}) or self.match not in (None, *self.models):
+        if asked - {*(self.models or [None])} or self.match not in (None, *self.models):
             raise ValueError("'models' does not list the models that it asks")
 
     @property
@@ -137,12 +139,17 @@ class FittedPolicy:
 
     def decide(self, ballot: Ballot) -> Decision:
         """The best answer so far."""
-        return _decision(self, ballot, *_judged(self.ranker, ballot)[:2])
+        return cast(Decision, self._on_fields(lambda seen: _summed_up(self, seen)[0], ballot))
 
     def step(self, ballot: Ballot) -> Move:
         """The next move."""
         rule = self.rules[question_hash(ballot, self.hashes_ids) < self.dearer_share]
-        return (_next_model if self.models else _next_move)(self, rule, ballot)
+        next_move = _next_model if self.models else _next_move
+        return self._on_fields(partial(next_move, self, rule), ballot)
+
+    def _on_fields(self, move_on: Callable[[Ballot], Move], ballot: Ballot) -> Move:
+        """A fit on prices votes on whole records, and any other on the least settled field."""
+        return move_on(ballot) if self.best_alone else on_least_settled(move_on, ballot)
 
 # %% ../../nbs/03_learning/06_one_more_call.ipynb #98693f03
 def _judged(ranker: Ranker, ballot: Ballot) -> tuple[Array, Array, Any]:

@@ -4,12 +4,13 @@
 
 # %% auto #0
 __all__ = ['Apply', 'PolicyTrainer', 'groups', 'folds_of', 'TrainingPool', 'labelled_states', 'of_choice', 'Fit', 'Runs', 'Trial',
-           'policy_of', 'cross_validate']
+           'policy_of', 'tested_policy', 'certified', 'cross_validate']
 
-# %% ../../nbs/03_learning/09_fitting.ipynb #609ff2d8
+# %% ../../nbs/03_learning/09_fitting.ipynb #2b1bdc7c
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cache, partial
 from itertools import pairwise, product
 from math import ceil, isfinite, isnan, nan
 from numbers import Integral, Real
@@ -19,10 +20,13 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from ..core.ballot import Ballot, Graded
+from ..core.calibrators import SelfConsistency
 from ..core.decision import Decision
 from ..core.errors import InputError, option
+from ..core.fields import decision_of
 from ..core.loop import VERIFIER_SIGNAL
 from .features import Array, Ints, path_table
+from .field_episodes import field_episodes
 from .fitted import Expected, FittedPolicy, PricedMove, question_hash
 from answer_calib.learning.guarantee import (
     acceptance_reward,
@@ -113,7 +117,7 @@ def folds_of(group: Sequence[int], folds: int) -> Ints:
     """A seeded fold for each question."""
     return np.array((np.random.default_rng(0).permutation(max(group) + 1) % folds)[list(group)])
 
-# %% ../../nbs/03_learning/09_fitting.ipynb #1e9dfac1
+# %% ../../nbs/03_learning/09_fitting.ipynb #8069cca0
 _MOST_PATHS, _MOST_QUESTIONS, _PREFIXES, _MOST_ORDERS = 256, 3000, 40_000, 8
 _ENOUGH_ROWS, _MOST_ROWS = 300_000, 800_000  # a row is one candidate of one prefix
 
@@ -132,8 +136,9 @@ class TrainingPool:
         self.hashes_ids = max(texts.values(), default=0) > max(3, len(ballots) / 20)
         self.hashes = np.array([question_hash(ballot, self.hashes_ids) for ballot in ballots])
         self.rows_each = np.mean([sum(len({*b.answers[:t]}) for t in self.stages) for b in ballots])
-        gaps = np.mean([bool(ballot.unchecked) for ballot in ballots])
-        self.has_checks = bool(gaps <= 0.05 and any(ballot.checked for ballot in ballots))
+        gaps = sum(bool(ballot.unchecked) for ballot in ballots) / len(ballots)
+        self.by_field, self.records = any(b.fields for b in ballots), dict[str, int]()
+        self.has_checks = gaps <= 0.05 and any(b.checked for b in ballots) and not self.by_field
 
     def split(self, questions: Ints, *, for_a_test: bool) -> tuple[Ints, Ints]:
         """Of `questions` that have paths, those to fit on, and one of each other group."""
@@ -160,20 +165,50 @@ class TrainingPool:
         self, questions: Ints, features: FeatureSet, count: int | None
     ) -> tuple[FeatureSet, Episodes]:
         """Episodes in `count` orders, or else in the file's, and `features` with their scales."""
-        sizes, ballots = self.sizes[questions].tolist(), {i: self.ballots[i] for i in questions}
+        sizes = self.sizes[questions].tolist()
         shuffles = orders(sizes, count) if count else [[[*range(size)]] for size in sizes]
-        pool = episodes(ballots, shuffles, self.stages, features)
+        return self.in_orders(questions, features, shuffles, self.stages)
+
+    def in_orders(
+        self, questions: Ints, features: FeatureSet, shuffles: Sequence[Any], stages: Ints
+    ) -> tuple[FeatureSet, Episodes]:
+        """The same, for any orders and stages."""
+        make = partial(field_episodes, records=self.records) if self.by_field else episodes
+        pool = make({i: self.ballots[i] for i in questions}, shuffles, stages, features)
         features = features if features.row_scales else features.scaled_to(pool.rows)
         return features, pool._replace(rows=features.standardised(pool.rows))
 
     def right(self, pool: Episodes, use_gold: bool) -> Array:
         """Whether each episode's candidates are right, or else whether they win the full vote."""
+        if self.by_field:
+            return _right_records(self, pool, use_gold)
         grades = np.zeros((len(self.sizes), self.sizes.max()))
         for i in np.unique(pool.question).tolist():
             shares = [] if use_gold else self.ballots[i].agreement
             own = np.equal(shares, max(shares)) if shares else self.examples[i].correct
             grades[i, : self.sizes[i]] = own[: self.sizes[i]]
         return grades[pool.question[:, None], pool.path]
+
+    def is_right(self, question: int, decision: Decision) -> bool:
+        """Whether a decision on the example of that number is right."""
+        return self.examples[question].is_right(decision)
+
+    def usual_tokens(self, questions: Ints) -> float:
+        """Those of one path, or NaN unless nine paths in ten say."""
+        tokens = np.concatenate([path_table(self.ballots[i]).tokens for i in questions])
+        return float(np.nanmean(tokens)) if np.mean(tokens > 0) >= 0.9 else nan
+
+# %% ../../nbs/03_learning/09_fitting.ipynb #e7aafa82
+def _right_records(pool: TrainingPool, episodes: Episodes, use_gold: bool) -> Array:
+    records, vote = [*pool.records], SelfConsistency()
+    targets = {
+        i: pool.examples[i].right_answers
+        if use_gold
+        else {decision_of(vote, pool.ballots[i]).answer}
+        for i in set(episodes.question.tolist())
+    }
+    pairs = zip(episodes.question.tolist(), episodes.path.tolist(), strict=True)
+    return np.array([[records[at] in targets[i] for at in own] for i, own in pairs], dtype=float)
 
 # %% ../../nbs/03_learning/09_fitting.ipynb #527312aa
 def labelled_states(pool: Episodes, right: Array, group: Ints, checks: bool) -> LabelledStates:
@@ -202,11 +237,11 @@ def _checks_help(ranker: Ranker, pool: Episodes, table: Array, right: Array, gro
         for scores in (table[:, :3][:, -1], table[:, -1])
     )
 
-# %% ../../nbs/03_learning/09_fitting.ipynb #f10c8e20
+# %% ../../nbs/03_learning/09_fitting.ipynb #94c934ba
 _MOST_CHECKS = 4
 
 
-def of_choice(states: States, values: Array) -> Array:
+def of_choice(states: States, values: Array | Ints) -> Array:
     """The value of the best candidate in each state, and 0 where there is none."""
     return np.array(values[states.episode, states.choice] * (states.choice >= 0))
 
@@ -224,8 +259,7 @@ class Fit:
         self.pool, group, use_gold = pool, pool.group[training.question], trainers[0].use_gold
         questions, right = np.unique(training.question), pool.right(training, use_gold)
         self.is_probability = use_gold and len(pool.ballots) >= FEWEST_TO_FIT
-        tokens = np.concatenate([path_table(pool.ballots[i]).tokens for i in questions])
-        self.usual_tokens = float(np.nanmean(tokens)) if np.mean(tokens > 0) >= 0.9 else nan
+        self.usual_tokens = pool.usual_tokens(questions)
         checks = pool.has_checks and any(trainer.may_check for trainer in trainers)
         labelled = labelled_states(training, right, group, checks)
         self.ranker, unseen = fit_ranker(labelled, features, hidden="pool")
@@ -245,6 +279,32 @@ class Fit:
         """The states of any episodes."""
         stages = self.pool.stages.tolist()
         return Graph(pool, self.ranker, stages, _MOST_CHECKS * checks, self.usual_tokens)
+
+    def trial(self, questions: Ints) -> "Trial":
+        """On these questions, with their paths in the order of the file."""
+        return Trial(self, self.pool.read(questions, self.ranker.features, None)[1])
+
+    def plan(self, trainer: PolicyTrainer, mixture: Mixture) -> dict[str, Any]:
+        """The fields of a policy that say what it buys."""
+        price = (mixture.dear if mixture.share > 0.5 else mixture.cheap).price
+        rules, paths = (_moves(mixture.cheap), _moves(mixture.dear)), int(self.pool.stages[-1])
+        return {
+            "paths": paths,
+            "rules": rules,
+            "price": price if trainer.price is None else trainer.price,
+        }
+
+    def expected_dollars(self, mixture: Mixture) -> float | None:
+        """The mean for a question, if the rules were fitted on prices."""
+        return None
+
+    def dollars(self, pool: Episodes, ends: States, walked: Walk) -> Array:
+        """What each episode's walk cost, or NaN if it bought a check or a path with no price."""
+        ballots = [self.pool.ballots[i] for i in pool.question]
+        prompts = np.array([b.paths[0].amount("prompt_cost") or 0 for b in ballots])
+        stage = (pool.drawn < ends.spent[:, :1]).sum(axis=1)
+        dollars = pool.dollars[ends.episode, stage] + prompts * walked.rounds
+        return np.where(ends.spent[:, 1] > 0, nan, dollars)
 
     def mixture(self, trainer: PolicyTrainer) -> Mixture:
         """The rules for the trainer's budget: for accuracy, unless others get more accepted."""
@@ -300,7 +360,7 @@ class Fit:
         state = np.where(is_dear, mixture.dear.state, mixture.cheap.state)
         return self.confidence(self.graph.states)[state]
 
-# %% ../../nbs/03_learning/09_fitting.ipynb #84714d68
+# %% ../../nbs/03_learning/09_fitting.ipynb #b7d484ac
 class Runs(NamedTuple):
     """What a policy did on each question, in each order."""
 
@@ -312,6 +372,15 @@ class Runs(NamedTuple):
     calls: Array
     tokens: Array
     rounds: Array
+    dollars: Array
+    path: Array  # one that gives the kept answer, or -1
+
+    @classmethod
+    def blank(cls, trainers: int, questions: int, orders: int) -> Array:
+        """The fields for so many trainers, as they are for a question with no paths."""
+        results = np.zeros((trainers, len(cls._fields), questions, orders))
+        results[:, cls._fields.index("path")] = -1
+        return results
 
 
 class Trial:
@@ -319,20 +388,27 @@ class Trial:
 
     def __init__(self, fit: Fit, unseen: Episodes) -> None:
         self.fit, self.unseen, self.right = fit, unseen, fit.pool.right(unseen, True)
-        self._graphs: dict[bool, Graph] = {}
+        self.graph = cache(partial(fit.graph_of, unseen))  # with checks, or without
+
+    def walked(self, mixture: Mixture) -> Walk:
+        """Each episode under the rule that its question follows."""
+        graph = self.graph(mixture.buys_checks)
+        cheap = walk(graph, mixture.cheap.rule)
+        dear = walk(graph, mixture.dear.rule) if mixture.share else cheap
+        is_dear = self.fit.pool.hashes[self.unseen.question] < mixture.share
+        state, rounds = np.where(is_dear, dear[:2], cheap[:2])
+        return Walk(state, rounds, {}, np.where(is_dear, dear.fees, cheap.fees))
 
     def runs(self, mixture: Mixture, threshold: float | None = None) -> Runs:
         """With one entry for each episode."""
-        if (checks := mixture.buys_checks) not in self._graphs:
-            self._graphs[checks] = self.fit.graph_of(self.unseen, checks)
-        graph, fit = self._graphs[checks], self.fit
-        cheap = walk(graph, mixture.cheap.rule)
-        dear = walk(graph, mixture.dear.rule) if mixture.share else cheap
-        is_dear = fit.pool.hashes[self.unseen.question] < mixture.share
-        state, rounds = np.where(is_dear, dear[:2], cheap[:2])
-        ends = States(*(each[state] for each in graph.states))
+        walked, fit = self.walked(mixture), self.fit
+        ends = States._make(each[walked.state] for each in self.graph(mixture.buys_checks).states)
         answers = of_choice(ends, self.right), fit.confidence(ends), fit.accepted(ends, threshold)
-        return Runs._make([*answers, *ends.spent.T, rounds])
+        dollars, path = (
+            fit.dollars(self.unseen, ends, walked),
+            of_choice(ends, self.unseen.path + 1),
+        )
+        return Runs._make([*answers, *ends.spent.T, walked.rounds, dollars, path - 1])
 
     def tested(self, mixture: Mixture) -> tuple[Array, Any]:
         """Each answer's confidence, or 0 if it could not be accepted, and whether it is right."""
@@ -414,7 +490,7 @@ def _too_few(training: Array, questions: int, max_error: float) -> str:
         "more errors or more calls, or use a stronger model."
     )
 
-# %% ../../nbs/03_learning/09_fitting.ipynb #2cd9cd32
+# %% ../../nbs/03_learning/09_fitting.ipynb #b10f28cd
 def _moves(walked: Walk) -> tuple[PricedMove, ...]:
     moves = [(start, *move) for start, each in walked.rule.items() for move in each.items()]
     return tuple(PricedMove(start, end, named(weights, SUMMARY)) for start, end, weights in moves)
@@ -427,11 +503,10 @@ def policy_of(fit: Fit, trainer: PolicyTrainer, mixture: Mixture) -> FittedPolic
         raise InputError(f"{option('max_error')} cannot be guaranteed on this pool. {doubts[0]}")
     calls, tokens = mixture.each(states.spent).mean(axis=0)[2:].tolist()
     accepted = float(mixture.each(fit.accepted(states)).mean())
-    price = (mixture.dear if mixture.share > 0.5 else mixture.cheap).price
+    spent = calls, tokens if tokens > 0 else nan, mixture.rounds
     return FittedPolicy(
-        paths=int(fit.pool.stages[-1]),
-        price=price if trainer.price is None else trainer.price,
-        expected=Expected(calls, tokens if tokens > 0 else nan, mixture.rounds, accepted),
+        **fit.plan(trainer, mixture),
+        expected=Expected(*spent, accepted, fit.expected_dollars(mixture)),
         max_rounds=trainer.max_rounds,
         max_error=trainer.max_error,
         is_probability=fit.is_probability,
@@ -439,32 +514,23 @@ def policy_of(fit: Fit, trainer: PolicyTrainer, mixture: Mixture) -> FittedPolic
         usual_tokens=fit.usual_tokens,
         dearer_share=mixture.share,
         hashes_ids=fit.pool.hashes_ids,
-        rules=(_moves(mixture.cheap), _moves(mixture.dear)),
         ranker=fit.ranker,
     )
 
-# %% ../../nbs/03_learning/09_fitting.ipynb #40457bcd
-def _fit_policy(trainer: PolicyTrainer, pool: TrainingPool, apply: Apply | None) -> FittedPolicy:
-    used, held_out = pool.split(np.arange(len(pool.sizes)), for_a_test=bool(trainer.max_error))
-    features = pool.features(used)
-    count = None if features.models else pool.orders_to_fit(len(used))
-    fit = Fit(pool, *pool.read(used, features, count), [trainer])
-    policy = policy_of(fit, trainer, mixture := fit.mixture(trainer))
-    usual = int(np.quantile(pool.sizes[used], _MAY_RUN_OUT, method="lower"))
-    has_budget = trainer.calls or trainer.tokens
-    if has_budget and fit.ran_out(mixture) > _MAY_RUN_OUT and usual < policy.paths:
-        capped = replace(trainer, paths=usual).fit(pool.examples)
-        note = f"It draws at most {usual} paths, since too few of these questions have more."
-        return replace(capped, notes=(note, *capped.notes))
+# %% ../../nbs/03_learning/09_fitting.ipynb #dbc883a1
+def tested_policy(
+    fit: Fit, trainer: PolicyTrainer, held_out: Ints, apply: Apply | None
+) -> FittedPolicy:
+    """The policy, with any limit on errors tested on the questions that were `held_out`."""
+    pool, policy = fit.pool, policy_of(fit, trainer, mixture := fit.mixture(trainer))
     if trainer.max_error is None:
         return policy
     if apply or not len(held_out):
         decisions = {i: apply(policy, i) for i in held_out.tolist() if apply}
         confidence = np.array([each.confidence * each.accepted for each in decisions.values()])
-        correct = np.array([pool.examples[i].is_right(each.path) for i, each in decisions.items()])
+        correct = np.array([pool.is_right(*each) for each in decisions.items()])
     else:
-        _, unseen = pool.read(held_out, fit.ranker.features, None)
-        confidence, correct = Trial(fit, unseen).tested(mixture)
+        confidence, correct = fit.trial(held_out).tested(mixture)
     training, notes, share = fit.training_confidence(mixture), policy.notes, 0.0
     if (threshold := threshold_for(training, confidence, correct, trainer.max_error)) is None:
         policy = policy_of(fit, trainer, fit.mixture(replace(trainer, max_error=None)))
@@ -475,7 +541,39 @@ def _fit_policy(trainer: PolicyTrainer, pool: TrainingPool, apply: Apply | None)
     expected = replace(policy.expected, accepted=share)
     return replace(policy, threshold=threshold, expected=expected, notes=notes)
 
-# %% ../../nbs/03_learning/09_fitting.ipynb #549f9a39
+# %% ../../nbs/03_learning/09_fitting.ipynb #627941e4
+def _fit_policy(trainer: PolicyTrainer, pool: TrainingPool, apply: Apply | None) -> FittedPolicy:
+    used, held_out = pool.split(np.arange(len(pool.sizes)), for_a_test=bool(trainer.max_error))
+    features = pool.features(used)
+    count = None if features.models else pool.orders_to_fit(len(used))
+    fit = Fit(pool, *pool.read(used, features, count), [trainer])
+    usual = int(np.quantile(pool.sizes[used], _MAY_RUN_OUT, method="lower"))
+    may_cap = (
+        (trainer.calls or trainer.tokens) and not trainer.max_error and usual < pool.stages[-1]
+    )
+    if may_cap and fit.ran_out(fit.mixture(trainer)) > _MAY_RUN_OUT:
+        capped = replace(trainer, paths=usual).fit(pool.examples)
+        note = f"It draws at most {usual} paths, since too few of these questions have more."
+        return replace(capped, notes=(note, *capped.notes))
+    return tested_policy(fit, trainer, held_out, apply)
+
+# %% ../../nbs/03_learning/09_fitting.ipynb #9c0bb50e
+def certified(fit: Fit, trainer: PolicyTrainer, test: Trial | None) -> tuple[Mixture, float | None]:
+    """The rules that `fit` would give, and their threshold. Infinity accepts nothing."""
+    mixture, threshold = fit.mixture(trainer), None
+    if trainer.max_error is None:
+        return mixture, None
+    if test and fit.ran_out(mixture) <= _MAY_RUN_OUT:
+        threshold = threshold_for(
+            fit.training_confidence(mixture), *test.tested(mixture), trainer.max_error
+        )
+    return (
+        (mixture, threshold)
+        if threshold
+        else (fit.mixture(replace(trainer, max_error=None)), np.inf)
+    )
+
+# %% ../../nbs/03_learning/09_fitting.ipynb #11941deb
 def _out_of_fold(
     pool: TrainingPool, trainers: dict[int, PolicyTrainer], results: Array, folds: int
 ) -> None:
@@ -492,22 +590,18 @@ def _out_of_fold(
         training = every.only(used, pool.orders_to_fit(len(used)))
         fit = Fit(pool, features, training, [*sharing.values()])
         unseen = every.only(np.flatnonzero(fold_of == fold), tested_orders)
-        trial, test = Trial(fit, unseen), Trial(fit, every.only(held_out, 1))
+        trial = Trial(fit, unseen)
+        test = Trial(fit, every.only(held_out, 1)) if has_limit and len(held_out) else None
         for at, trainer in sharing.items():
-            mixture, threshold = fit.mixture(trainer), np.inf if has_limit else None
-            if trainer.max_error and len(held_out) and fit.ran_out(mixture) <= _MAY_RUN_OUT:
-                tested = fit.training_confidence(mixture), *test.tested(mixture)
-                threshold = threshold_for(*tested, trainer.max_error) or np.inf
-            if threshold == np.inf:
-                mixture = fit.mixture(replace(trainer, max_error=None))
-            results[at][:, unseen.question, unseen.order] = trial.runs(mixture, threshold)
+            runs = trial.runs(*certified(fit, trainer, test))
+            results[at][:, unseen.question, unseen.order] = runs
 
 
 def cross_validate(
     examples: Sequence[Graded], trainers: Sequence[PolicyTrainer], orders: int = 5, folds: int = 5
 ) -> list[Runs]:
     """Each trainer's policy on questions that it was not fitted on, in `orders` seeded orders."""
-    results = np.zeros((len(trainers), len(Runs._fields), len(examples), orders))
+    results = Runs.blank(len(trainers), len(examples), orders)
     with threadpool_limits(1):  # the matrices are small, and more threads would only spin
         for paths in {trainer.paths for trainer in trainers}:
             alike = {at: each for at, each in enumerate(trainers) if each.paths == paths}

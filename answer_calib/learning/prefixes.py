@@ -292,7 +292,7 @@ def stages_up_to(paths: int) -> Ints:
         stages.append(min(last + 1 if last < 16 else ceil(1.2 * last), paths))
     return np.array(stages)
 
-# %% ../../nbs/03_learning/02_prefixes.ipynb #2f1ed7ed
+# %% ../../nbs/03_learning/02_prefixes.ipynb #e99f2ca6
 class Episodes(NamedTuple):
     """E episodes at T stages, with up to C candidates each."""
 
@@ -302,6 +302,7 @@ class Episodes(NamedTuple):
     order: Ints  # (E,) which of the question's orders it is
     drawn: Ints  # (E, T) paths
     tokens: Array  # (E, T) of those paths
+    dollars: Array  # (E, T) likewise, as in `PathTable`
     votes: Ints  # (E, T, C)
     path: Ints  # (E, C) each candidate's first path
     verdicts: Array  # (E, C, 3) as in `PathTable`
@@ -314,7 +315,7 @@ class Episodes(NamedTuple):
         rest: list[Any] = [each[kept] for each in self[2:]]
         return Episodes(self.rows[mine], place, *rest)
 
-# %% ../../nbs/03_learning/02_prefixes.ipynb #735c6c48
+# %% ../../nbs/03_learning/02_prefixes.ipynb #43ada869
 def _drawn(ballot: Ballot, position: Ints, stages: Ints, models: Sequence[str]) -> Array:
     """Which paths are drawn, by order and stage. A stage is a count, or one for each model."""
     turn, limit = position[:, None], stages.reshape(len(stages), -1)
@@ -347,6 +348,7 @@ def _episodes(
         order=np.arange(count),
         drawn=drawn.sum(axis=2).astype(np.intp),
         tokens=np.where(drawn > 0, table.tokens, 0).sum(axis=2),
+        dollars=np.where(drawn > 0, table.dollars, 0).sum(axis=2),
         votes=(drawn @ gives.transpose(0, 2, 1)).astype(np.int16),
         path=path,
         verdicts=np.where(was_checked.any(axis=2, keepdims=True), table.verdicts[checked], nan),

@@ -97,7 +97,7 @@ def _distinct(keys: Ints) -> tuple[Ints, Ints]:
     _, firsts, at = np.unique(code, return_index=True, return_inverse=True)
     return keys[firsts], at
 
-# %% ../../nbs/03_learning/07_stopping.ipynb #fe6b1c27
+# %% ../../nbs/03_learning/07_stopping.ipynb #fed2b158
 class Graph:
     """The states with up to `checks` checked answers. `usual` is a path's usual tokens."""
 
@@ -152,6 +152,10 @@ class Graph:
                 targets[step >= 0] = onward[step[step >= 0]]
         return self._targets[node, to]
 
+    def fees(self, node: Node, to: Node) -> Array:
+        """The move's own price from each of a node's states, on top of the cost of its target."""
+        return np.zeros(len(self.spans[node]))
+
 # %% ../../nbs/03_learning/07_stopping.ipynb #7da86598
 def allowed_moves(
     graph: Graph, *, checks: bool, rounds: int | None = None, first: int = 1
@@ -178,13 +182,14 @@ def allowed_moves(
         moves[t, k] = [to for to in targets if to in graph.spans]
     return moves
 
-# %% ../../nbs/03_learning/07_stopping.ipynb #97654d54
+# %% ../../nbs/03_learning/07_stopping.ipynb #fa2adcd6
 class Walk(NamedTuple):
     """Where a rule takes each episode."""
 
     state: Ints
     rounds: Ints
     rule: Rule  # without the moves that no episode made
+    fees: Any = 0.0  # of each episode's moves
     price: float | None = None  # that the rule was fitted for
 
 
@@ -198,7 +203,7 @@ def _best_moves(worth: Array, possible: Any, node: Node) -> tuple[Ints, Ints]:
 def walk(graph: Graph, rule: Rule, price: float | None = None) -> Walk:
     """Follow `rule` from the start of every episode."""
     state, used = graph.spans[0, 0].copy(), {}
-    rounds = np.zeros(len(state), dtype=np.intp)
+    rounds, fees = np.zeros(len(state), dtype=np.intp), np.zeros(len(state))
     for node in sorted(rule.keys() & graph.spans.keys()):
         span, to = graph.spans[node], [each for each in rule[node] if each in graph.spans]
         here = np.flatnonzero((state >= span[0]) & (state <= span[-1]))
@@ -209,10 +214,13 @@ def walk(graph: Graph, rule: Rule, price: float | None = None) -> Walk:
             moving, best = _best_moves(worth, targets != state[here], node)
             state[here[moving]] = targets[best, moving]
             rounds[here[moving]] += 1
+            fees[here[moving]] += np.array([graph.fees(node, each)[at] for each in to])[
+                best, moving
+            ]
             used[node] = {to[move]: rule[node][to[move]] for move in sorted({*best.tolist()})}
-    return Walk(state, rounds, used, price)
+    return Walk(state, rounds, used, fees, price)
 
-# %% ../../nbs/03_learning/07_stopping.ipynb #8a7fb799
+# %% ../../nbs/03_learning/07_stopping.ipynb #6edc9686
 _ROUND_PRICE = 0.05
 _EXPECTED_OF_A_DRAW = np.array([{"no_answer": 0.3, "rival": 0.3}.get(name, 0) for name in SUMMARY])
 _RIDGE = np.diag([1e-9 if name == "constant" else 0.05 for name in SUMMARY])
@@ -231,13 +239,14 @@ def solver(
         weights = possible * 0.2 / (0.05 + doubt)  # doubt makes gains noisier
         inverses = np.linalg.inv([(x.T * each) @ x + _RIDGE for each in weights])
         prior = np.outer([to[1] == node[1] for to in moves[node]], _RIDGE @ _EXPECTED_OF_A_DRAW)
-        regressions.append((node, targets, possible, weights, inverses, prior))
+        fees = np.array([graph.fees(node, to) for to in moves[node]]) + _ROUND_PRICE
+        regressions.append((node, targets, fees, possible, weights, inverses, prior))
 
     def solve(price: float) -> Walk:
         value, rule = reward - price * cost, {}
-        for node, targets, possible, weights, inverses, prior in regressions:
+        for node, targets, fees, possible, weights, inverses, prior in regressions:
             x, span = graph.summaries[node], graph.spans[node]
-            gains = value[targets] - (value[span] + price * _ROUND_PRICE)
+            gains = value[targets] - (value[span] + price * fees)
             w = np.einsum("mij,mj->mi", inverses, (gains * weights) @ x + prior).round(7)
             moving, best = _best_moves(w @ x.T, possible, node)
             value[span[moving]] += gains[best, moving]
@@ -246,7 +255,7 @@ def solver(
 
     return cache(solve)
 
-# %% ../../nbs/03_learning/07_stopping.ipynb #7da041dc
+# %% ../../nbs/03_learning/07_stopping.ipynb #fa1e27b8
 class Mixture(NamedTuple):
     """Two rules as they did on the training episodes, and the share that follows the dearer."""
 
@@ -259,6 +268,11 @@ class Mixture(NamedTuple):
         return (1 - self.share) * values[self.cheap.state] + self.share * values[self.dear.state]
 
     @property
+    def fees(self) -> Any:
+        """For each episode, the expected fees of its moves."""
+        return (1 - self.share) * self.cheap.fees + self.share * self.dear.fees
+
+    @property
     def rounds(self) -> float:
         """The mean number of rounds."""
         return float(np.mean((1 - self.share) * self.cheap.rounds + self.share * self.dear.rounds))
@@ -269,10 +283,11 @@ class Mixture(NamedTuple):
         moves = [*self.cheap.rule.values(), *self.dear.rule.values()]
         return any(checks for each in moves for _, checks in each)
 
-# %% ../../nbs/03_learning/07_stopping.ipynb #66571efa
+# %% ../../nbs/03_learning/07_stopping.ipynb #01cffb5d
 def outlay(mixture: Mixture, cost: Array, question: Ints) -> float:
     """What to budget for it. `cost` is for each state, and `question` for each episode."""
-    costs, extra = mixture.each(cost), cost[mixture.dear.state] - cost[mixture.cheap.state]
+    cheap, dear = (cost[each.state] + each.fees for each in (mixture.cheap, mixture.dear))
+    costs, extra = mixture.each(cost) + mixture.fees, dear - cheap
     spread, luck = (np.bincount(question, each) for each in (costs - costs.mean(), extra))
     variance = spread @ spread + mixture.share * (1 - mixture.share) * luck @ luck
     return float(max(costs.mean(), (costs.mean() + 1.28 * variance**0.5 / len(costs)) / 1.1))
@@ -287,7 +302,7 @@ def spending(
     def excess(cheap: Walk, dear: Walk, share: float = 0) -> float:
         return outlay(Mixture(cheap, dear, share), cost, question) - budget
 
-    at = bisect_right(family, 0, key=lambda member: excess(member(), member()))
+    at = bisect_right(family, 0.0, key=lambda member: excess(member(), member()))
     low, high = family[max(at - 1, 0)](), family[min(at, len(family) - 1)]()
     share = brentq(partial(excess, low, high), 0, 1) if 0 < at < len(family) else 0.0
     return Mixture(low, high if share else low, share)
