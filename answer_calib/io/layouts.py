@@ -216,11 +216,24 @@ def _path_columns(layout: Layout) -> list[tuple[ScoreColumn, list[str]]]:
             found.append((ScoreColumn(role, name, signal, role in layout.named), names))
     return found
 
-# %% ../../nbs/04_files/07_layouts.ipynb #58ccfd19
+# %% ../../nbs/04_files/07_layouts.ipynb #357351b0
+def _last_turn(chat: Sequence[Any]) -> dict[str, Any]:
+    """The path that a chat ends with. After a tool's result, a call is an agent's unfinished step."""
+    if (last := chat[-1])["role"] != "assistant":
+        return {"text": ""}
+    is_agent = any(isinstance(turn, Mapping) and turn.get("role") == "tool" for turn in chat)
+    blocks = content if isinstance(content := last.get("content"), list) else []
+    used = [
+        block for block in blocks if isinstance(block, Mapping) and block.get("type") == "tool_use"
+    ]
+    calls = None if is_agent else last.get("tool_calls") or used
+    return {"text": content_text(content)} | ({"tool_calls": calls} if calls else {})
+
+
 def _path(cell: Any, where: str, name: str, layout: Layout) -> dict[str, Any]:
     last = cell[-1] if col.is_chat(cell) else cell
     if isinstance(last, Mapping) and "role" in last and not {"text", "answer"} & last.keys():
-        return {"text": content_text(last.get("content")) if last["role"] == "assistant" else ""}
+        return _last_turn(cell if last is not cell else [cell])
     if isinstance(cell, list):
         fix = naming("text" if layout.columns["text"] else "answer", f"{name}.0")
         raise InputError(f"{where}: {name!r} holds a list for a path; name one item, as in {fix}")
@@ -229,7 +242,7 @@ def _path(cell: Any, where: str, name: str, layout: Layout) -> dict[str, Any]:
         return {"text": cell if prose else ""} if prose or is_blank(cell) else {"answer": cell}
     if not isinstance(cell, Mapping):
         return {"text": "" if is_blank(cell) else str(cell)}
-    if not ({"text", "answer"} & cell.keys() or layout.columns["answer"]):
+    if not ({"text", "answer", "tool_calls"} & cell.keys() or layout.columns["answer"]):
         raise InputError(
             f"{where}: {name!r} holds objects with the keys {col.listing(cell)}; name the one "
             f"that holds the path, as in {naming('text', f'{name}.KEY')}"
@@ -248,7 +261,7 @@ def own_scores(path: Any, name: str) -> dict[ScoreColumn, Any]:
         scores[ScoreColumn("verified", f"{name}.verified", "", False)] = path.pop("verified")
     return scores
 
-# %% ../../nbs/04_files/07_layouts.ipynb #9f4c6642
+# %% ../../nbs/04_files/07_layouts.ipynb #767e9c55
 def _add(
     values: Iterable[Any], column: ScoreColumn, record: Unscored, diagnostics: Diagnostics
 ) -> None:
@@ -272,6 +285,9 @@ def row_record(row: Row, layout: Layout, diagnostics: Diagnostics) -> Unscored:
     for role in [*facts, "text" if layout.columns["text"] else "answer"]:
         diagnostics.use(role, layout.columns[role])
     paths = [_path(cell, row.where, main, layout) for cell in cells]
+    calls = None if layout.wide else col.structure(row.data.get("tool_calls"), row.where)
+    if calls and isinstance(calls, list):
+        paths[0]["tool_calls"] = calls
     scores = [own_scores(path, main) for path in paths]
     record = Unscored(row._replace(data=facts | {"paths": paths}), scores)
     optional = {"model", "correct", "signals", "score" if main == "paths" else ""} - layout.named
@@ -306,12 +322,12 @@ def _merged(records: Sequence[Unscored]) -> Unscored:
     facts["paths"] = [path for row, _ in records for path in row.data["paths"]]
     return Unscored(first._replace(data=facts), [s for _, scores in records for s in scores])
 
-# %% ../../nbs/04_files/07_layouts.ipynb #02a45536
+# %% ../../nbs/04_files/07_layouts.ipynb #322169c4
 LayoutOf = Callable[[Row], Layout]
 
 
 def _says_something(path: Mapping[str, Any]) -> bool:
-    return bool(path.get("text")) or not is_blank(path.get("answer"))
+    return bool(path.get("text") or path.get("tool_calls")) or not is_blank(path.get("answer"))
 
 
 def _record(rows: list[Row], layout_of: LayoutOf, diagnostics: Diagnostics) -> Unscored | None:

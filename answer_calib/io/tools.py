@@ -5,7 +5,8 @@
 # %% auto #0
 __all__ = ['inspect_rows', 'Tool', 'tool_of']
 
-# %% ../../nbs/04_files/10_tools.ipynb #6dd1d635
+# %% ../../nbs/04_files/10_tools.ipynb #d526072d
+import json
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Set
 from contextlib import suppress
@@ -19,10 +20,12 @@ from zipfile import ZipFile
 from ..core.errors import InputError, require
 from ..core.records import answer_text
 from .columns import PATH_ROLES, question_columns, structure
+from .completions import tool_call
 from .lines import Note, Row, check_expansion
 
 if TYPE_CHECKING:
     from inspect_ai.log import EvalLog, EvalSample
+    from inspect_ai.model import ChatCompletionChoice
 
 # %% ../../nbs/04_files/10_tools.ipynb #72b25b46
 def _harness_row(row: Row) -> Row:
@@ -77,8 +80,22 @@ def _submitted(sample: "EvalSample", index: int, tools: Collection[str]) -> str:
         return text if text.endswith(str(handed_in[0])) else str(handed_in[0])
     return "" if calls else text
 
-# %% ../../nbs/04_files/10_tools.ipynb #af6420ee
-def _epoch_paths(log: "EvalLog", sample: "EvalSample") -> Iterator[dict[str, Any]]:
+# %% ../../nbs/04_files/10_tools.ipynb #ebc8276e
+def _calls(choice: "ChatCompletionChoice") -> list[dict[str, Any]]:
+    calls = choice.message.tool_calls or []
+    return [tool_call(call.function, json.dumps(call.arguments), call.id) for call in calls]
+
+
+def _answers_are_calls(log: "EvalLog") -> bool:
+    """Whether half the samples end in a call and no answer. A few are agents' unfinished steps."""
+    samples, tools = [s for s in log.samples or () if s.output.choices], _submit_tools(log)
+    calling = [s for s in samples if _calls(s.output.choices[0]) and not _submitted(s, 0, tools)]
+    return 2 * len(calling) >= len(samples)
+
+
+def _epoch_paths(
+    log: "EvalLog", sample: "EvalSample", keeps_calls: bool
+) -> Iterator[dict[str, Any]]:
     choices, last = sample.output.choices, sample.output.usage
     usage = sample.model_usage.get(log.eval.model, last)
     limit = log.plan.config.max_tokens or log.eval.model_generate_config.max_tokens
@@ -86,8 +103,10 @@ def _epoch_paths(log: "EvalLog", sample: "EvalSample") -> Iterator[dict[str, Any
     for i, choice in enumerate(choices):
         tokens = choice.logprobs.content if choice.logprobs else []
         logprobs = [token.logprob for token in tokens if token.logprob > -9999]  # OpenAI's unknown
+        output = _submitted(sample, i, _submit_tools(log))
         yield {
-            "output": _submitted(sample, i, _submit_tools(log)),
+            "output": output,
+            "tool_calls": _calls(choice) if keeps_calls and not output else [],
             "model_usage": usage and (usage.output_tokens + i) // len(choices),
             "stop_reason": full if choice.stop_reason == "unknown" else choice.stop_reason,
             "logprob": fmean(logprobs) if logprobs else None,
@@ -95,7 +114,7 @@ def _epoch_paths(log: "EvalLog", sample: "EvalSample") -> Iterator[dict[str, Any
     if not choices:
         yield {"output": sample.output.completion, "model_usage": usage and usage.output_tokens}
 
-# %% ../../nbs/04_files/10_tools.ipynb #771d09b0
+# %% ../../nbs/04_files/10_tools.ipynb #5e01eb84
 def inspect_rows(
     data: bytes, name: str, form: Literal["eval", "json"], note: Note
 ) -> Iterator[Row]:
@@ -116,6 +135,7 @@ def inspect_rows(
         raise InputError(f"{name}: the Inspect log holds no samples (its status is {log.status!r})")
     if log.status != "success":
         note(name, f"the run's status is {log.status!r}, so samples may be missing")
+    keeps_calls = _answers_are_calls(log)
     for sample in sorted(log.samples, key=lambda sample: sample.epoch):
         where, asked = f"{name}, sample {sample.id!r}, epoch {sample.epoch}", sample.input
         if getattr(sample, "invalidation", None):  # earlier releases have no such field
@@ -129,8 +149,8 @@ def inspect_rows(
             "target": sample.target,
             "choices": sample.choices,
         }
-        for path in _epoch_paths(log, sample):
-            if not path["output"]:
+        for path in _epoch_paths(log, sample, keeps_calls):
+            if not (path["output"] or path.get("tool_calls")):
                 note(where, "the sample failed, was filtered or submitted nothing: it abstains")
             yield Row(where, facts | path | {"eval.model": log.eval.model, "task": log.eval.task})
 
