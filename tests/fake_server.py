@@ -1,4 +1,4 @@
-"""A stand-in for an OpenAI-compatible server, for fault tests and the throughput benchmark."""
+"""A stand-in for an OpenAI-compatible server, for tests and benchmarks."""
 
 import json
 import re

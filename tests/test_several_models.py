@@ -107,6 +107,15 @@ def test_a_missing_key_is_refused_before_any_call(models, small, name):
     assert not small.bodies and (name in str(refusal.value)) == name.isupper()
 
 
+def test_another_providers_key_needs_its_address(monkeypatch, out):
+    monkeypatch.delenv("OPENAI_BASE_URL", raising=False)
+    monkeypatch.setenv("THEIR_KEY", "theirs")
+    monkeypatch.setattr(openai, "AsyncOpenAI", None)  # so that no request could be made
+    for name in ("their-model", "them/their-model"):
+        with pytest.raises(InputError, match="base_url"):
+            run(sums(1), models={name: {"api_key_env": "THEIR_KEY"}}, out=out, max_calls=1)
+
+
 def test_a_run_sends_each_question_as_given_to_every_model(cli, small, large, tmp_path, out):
     (questions := tmp_path / "q.jsonl").write_text("\n".join(map(json.dumps, sums(2))))
     (file := tmp_path / "models.toml").write_text(

@@ -36,7 +36,7 @@ class Bill(TypedDict, total=False):
     time: int  # in seconds since 1970
     terms: dict[str, str]  # such as the tier of service
 
-# %% ../../nbs/04_files/08_completions.ipynb #e3004197
+# %% ../../nbs/04_files/08_completions.ipynb #f0e5ab73
 @dataclass(frozen=True)
 class Reply:
     """What a model said, and what that cost. A figure is None if the server gave none."""
@@ -72,6 +72,8 @@ class Reply:
             if marker in text:
                 text, ending = text.partition(marker)[0].strip(), "stop"
                 signals = self.signals_before.get(marker, signals)
+        if (text, reasoning, signals) == (self.text, self.reasoning, self.signals):
+            return self
         return replace(self, text=text, finish_reason=ending, reasoning=reasoning, signals=signals)
 
     def as_path(self, **more: object) -> ReasoningPath:

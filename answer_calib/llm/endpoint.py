@@ -47,7 +47,7 @@ if TYPE_CHECKING:
 
 _log = logging.getLogger(__name__)
 
-# %% ../../nbs/05_models/10_endpoint.ipynb #545dd135
+# %% ../../nbs/05_models/10_endpoint.ipynb #214ec123
 def _new_connections() -> "httpx2.AsyncClient":
     import httpx2
     import openai
@@ -58,7 +58,7 @@ def _new_connections() -> "httpx2.AsyncClient":
     class Pools(httpx2.AsyncClient):
         async def send(self, request: httpx2.Request, **options: Any) -> httpx2.Response:
             async with room:
-                free = (pool for pool, count in busy.items() if count < 16)
+                free = (pool for pool, count in busy.items() if count < 4)
                 pool = next(free, None) or openai.DefaultAsyncHttpxClient(verify=verify)
                 busy[pool] += 1
                 try:
@@ -225,7 +225,7 @@ def _without(body: Mapping[str, Any], settings: Collection[str]) -> dict[str, An
         sent.setdefault("max_completion_tokens", body["max_tokens"])
     return sent
 
-# %% ../../nbs/05_models/10_endpoint.ipynb #f6e3d301
+# %% ../../nbs/05_models/10_endpoint.ipynb #ac571816
 _SPARE = {"n", "stop", "temperature", "seed", "logprobs", "top_logprobs", "max_tokens"}
 
 
@@ -261,7 +261,9 @@ class Endpoint:
                 error.retries = error.retries and self.max_retries
             raise self._cut_short(error) if requests[0].is_optional else error from None
         dropped = tuple(sorted(self.dialect.refused - {"max_tokens"} - set(sent)))
-        return [replace(o, dropped=dropped) if isinstance(o, Reply) else o for o in outcomes]
+        return [
+            replace(o, dropped=dropped) if dropped and isinstance(o, Reply) else o for o in outcomes
+        ]
 
     def _cut_short(self, error: ModelError) -> ModelError:
         if not isinstance(error, CallFailed):

@@ -73,7 +73,7 @@ class _Call:
             if not (each.missing or each.over.done()):
                 each.over.set_result(None)
 
-# %% ../../nbs/05_models/08_engine.ipynb #67c4e23e
+# %% ../../nbs/05_models/08_engine.ipynb #21581ffa
 class _Dispatcher:
     def __init__(self, backends: Mapping[str, Backend], memory: Memory, usage: Usage) -> None:
         self.backends, self.memory, self.usage = backends, memory, usage
@@ -183,7 +183,9 @@ class _Dispatcher:
             return 0 if is_empty else fault.pause(tries)
         is_greedy = request.role == "generator" and not request.temperature
         if abstains := is_empty and is_greedy and any(each.has_replies for each in call.waiting):
-            self.memory.keep({call.key: Reply("")}, request.route)
+            last = fault.billed or Reply("")
+            blank = Reply("", "stop", last.tokens, last.prompt_tokens, cost=last.cost)
+            self.memory.keep({call.key: blank}, request.route)
         elif request.is_optional:
             self.passed_over[request.model] = fault
         elif isinstance(fault, Unreachable):

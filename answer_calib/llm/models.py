@@ -44,11 +44,12 @@ from .store import IN_A_BATCH
 from .threads import OWN_THREAD, Caller, kept, run_in, shared_thread
 from .wire import keyed_name
 
-# %% ../../nbs/05_models/12_models.ipynb #570b7299
+# %% ../../nbs/05_models/12_models.ipynb #ac60782c
 MODEL_NAMES = (
     "any name with a base URL, which runs on a server; or owner/name or a folder, which runs in "
     "this process; or any other name, which runs at OpenAI"
 )
+_OPENAI = "https://api.openai.com/v1"
 
 
 @dataclass(frozen=True)
@@ -100,6 +101,15 @@ class NamedModel:
             raise InputError(
                 f"to use {self.model} at OpenAI, set {self.key_name}; for another server, pass "
                 f"{option('base_url')}. A model is {MODEL_NAMES}"
+            )
+        if (
+            self.url is None
+            and self.key_name != "OPENAI_API_KEY"
+            and not list_price(self.model, _OPENAI)
+        ):
+            raise InputError(
+                f"{self.model} has its own key and no base_url, so the key would go to OpenAI; "
+                f'if that is right, say base_url = "{_OPENAI}"'
             )
         if not (key.isascii() and key.isprintable()):
             raise InputError(f"{self.key_name} holds a character that no key has")
@@ -218,7 +228,7 @@ def model_given(given: Any, base_url: str | None, extra: Mapping[str, Any] | Non
         "Python also takes an object with a name and a generate method"
     )
 
-# %% ../../nbs/05_models/12_models.ipynb #b9a8349a
+# %% ../../nbs/05_models/12_models.ipynb #7c9a948a
 @dataclass(frozen=True)
 class ModelEntry:
     """A model, the most paths to draw from it, its price and its settings."""
@@ -233,7 +243,7 @@ class ModelEntry:
     def price(self) -> Price | None:
         if self.stated_price or not isinstance(model := self.model, NamedModel) or model.is_local:
             return self.stated_price
-        return list_price(model.model, model.url or "https://api.openai.com/v1")
+        return list_price(model.model, model.url or _OPENAI)
 
     @cached_property
     def public_name(self) -> str:

@@ -15,7 +15,7 @@ from pydantic import ConfigDict, Field
 
 from ..io.completions import Bill, Reply
 
-# %% ../../nbs/05_models/14_prices.ipynb #c82f3e9e
+# %% ../../nbs/05_models/14_prices.ipynb #1c09d636
 class Price(Protocol):
     """What a model charges."""
 
@@ -23,7 +23,7 @@ class Price(Protocol):
         """The cost of the bill's prompt, and of a reply of so many `tokens`."""
 
 
-_Rate = Annotated[float, Field(ge=0, allow_inf_nan=False, strict=True)]
+_Rate = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
 
 @dataclass(frozen=True)

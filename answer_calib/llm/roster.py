@@ -22,8 +22,8 @@ from ..io.lines import check_text, open_bytes, text_lines
 from .models import ModelEntry, NamedModel, model_given
 from .prices import StatedPrice
 
-# %% ../../nbs/05_models/15_roster.ipynb #150c3b26
-_Count = Annotated[int, Field(ge=1, strict=True)]
+# %% ../../nbs/05_models/15_roster.ipynb #9eb64cde
+_Count = Annotated[int, Field(ge=1)]
 
 
 class _Table(BaseModel):
@@ -71,7 +71,7 @@ def _check_key(name: str, key: str, value: object) -> None:
             "If it is a field of the server's, put it in 'extra_body'"
         )
 
-# %% ../../nbs/05_models/15_roster.ipynb #c8fea98d
+# %% ../../nbs/05_models/15_roster.ipynb #772b3a99
 def _checked(name: str, written: object) -> _Table:
     if not isinstance(written, Mapping):
         raise InputError(
@@ -98,6 +98,8 @@ def _entry(name: str, written: object) -> ModelEntry:
     table = _checked(name, written)
     given = name if table.model is None else table.model
     model = model_given(given, table.base_url, table.extra_body)
+    if isinstance(model, NamedModel) and model.is_local and table.api_key_env:
+        raise InputError("'api_key_env' needs a 'base_url', or owner/name runs in this process")
     if isinstance(model, NamedModel):
         key_name = table.api_key_env or (None if table.base_url else model.key_name)
         required = bool(table.api_key_env)

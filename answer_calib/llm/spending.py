@@ -84,7 +84,7 @@ class Spent:
                 None if self.cost is None or billed.cost is None else self.cost + billed.cost
             )
 
-# %% ../../nbs/05_models/16_spending.ipynb #bbe389a6
+# %% ../../nbs/05_models/16_spending.ipynb #f00a312b
 @dataclass
 class Usage(Spent):
     """What has been spent on the `models`, which are given by route, and what may be."""
@@ -117,12 +117,15 @@ class Usage(Spent):
         return self.ceilings[request.route].dollars(request)
 
     def add(self, request: Request, reply: Reply) -> None:
-        prompt, cut = reply.prompt_tokens, reply.finish_reason == "length"
-        guess = request.max_tokens if cut else rough_tokens(reply.text, reply.reasoning)
-        prompt, tokens = rough_tokens(*request.turns) if prompt is None else prompt, reply.tokens
         billed = priced(reply, self.models[request.route].price)
-        self._count([request], replace(billed, prompt_tokens=prompt, tokens=tokens or guess))
-        self.longest[request.route] = max(self.longest[request.route], tokens or guess)
+        if reply.prompt_tokens is None:
+            billed = replace(billed, prompt_tokens=rough_tokens(*request.turns))
+        if not (tokens := reply.tokens):
+            is_cut = reply.finish_reason == "length"
+            tokens = request.max_tokens if is_cut else rough_tokens(reply.text, reply.reasoning)
+            billed = replace(billed, tokens=tokens)
+        self._count([request], billed)
+        self.longest[request.route] = max(self.longest[request.route], tokens)
         if self.needs_limits:
             self.ceilings[request.route].learn(request, reply)
 

@@ -149,7 +149,7 @@ def _mark(model: str, habit: str) -> str:
     """What the store calls a model's habit. A name is hashed, as its extra fields may be secret."""
     return hashlib.sha256(f"{habit} {model}".encode()).hexdigest()[:32]
 
-# %% ../../nbs/05_models/05_store.ipynb #51646174
+# %% ../../nbs/05_models/05_store.ipynb #9552297e
 class Memory:
     """The stored replies of some models, whose names, origins and prices are given by route."""
 
@@ -197,7 +197,8 @@ class Memory:
 
     def _fetch(self, request: Request) -> Reply | None:
         key, name = self.key(request), self._names[request.route]
-        if not (reply := self._store.get(key)) and request.role == "generator":
+        may_have_more = request.role == "generator" and isinstance(self._store, CallStore)
+        if not (reply := self._store.get(key)) and may_have_more:
             reply = self._store.get(key := self.key(replace(request, logprobs=True)))
         if reply:
             self.dropped[request.route].update(reply.dropped)
