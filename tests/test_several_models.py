@@ -21,6 +21,7 @@ from answer_calib import (
     ask_async,
     calibrate_file,
     choose,
+    fit,
     load,
     run,
 )
@@ -397,3 +398,53 @@ def test_a_run_goes_on_without_a_model_only_if_a_policy_directs_it(
         run(sums(2), models=down, out=out)
     assert [len(q.paths) for q in run(sums(2), models=models, out=out).questions] == [4, 4]
     assert len(large.bodies) == 2
+
+
+def right_if_easy(body):
+    """All over the place if the figs come in fives, and otherwise right."""
+    figs, seed = int(body["messages"][-1]["content"].split()[2]), body["seed"]
+    wrong = (1000 + (seed + i) % 50 for i in range(body.get("n", 1)))
+    return answering(*([figs + 5] if figs % 5 else wrong))(body)
+
+
+@pytest.fixture(scope="module")
+def recorded(tmp_path_factory):
+    """Two served models, of which the cheap one fails a fifth of the sums, and their cascade."""
+    with serving(right_if_easy) as small, serving() as large:
+        models = {
+            "small": {"base_url": small.url, "paths": 2, "price": CHEAP, "top_p": 0.9},
+            "large": {"base_url": large.url, "paths": 1, "price": DEAR, "temperature": 0},
+        }
+        pool = run(sums(150), models=models, out=tmp_path_factory.mktemp("pool") / "pool.jsonl")
+        yield models, fit(pool.questions, match="large", max_error=0.1)
+
+
+def test_a_fitted_cascade_runs_live_as_in_its_replay(recorded, out):
+    models, policy = recorded
+    bare = {name: {k: t[k] for k in ("base_url", "price")} for name, t in models.items()}
+    easy, hard = (ask(sums(4)[i]["question"], models=bare, policy=policy) for i in (0, 3))
+    assert (easy.answer, easy.accepted, [*easy.models]) == ("7", True, ["small"])
+    assert (hard.answer, hard.accepted, hard.models["large"]) == ("10", True, 1)
+    planned = run(sums(10), models=bare, policy=policy, out=out, dry_run=True)
+    assert "as in fitting; at most $" in str(planned)
+    result = run(sums(10), models=bare, policy=policy, out=out)
+    replayed = list(calibrate_file(out, policy=policy))
+    assert [(d.answer, d.accepted) for d in replayed] == [(str(q["gold"]), True) for q in sums(10)]
+    assert sum(decision.cost for decision in replayed) == approx(result.usage.cost)
+
+
+def test_a_fitted_cascade_vouches_only_for_what_it_covers(recorded, nowhere, pauses):
+    models, policy = recorded
+
+    def asked(number, name, **changes):
+        changed = models | {name: models[name] | changes}
+        return ask(sums(4)[number]["question"], models=changed, policy=policy)
+
+    by_large = asked(0, "small", base_url=nowhere)
+    assert (by_large.answer, by_large.models, by_large.accepted) == ("7", {"large": 1}, True)
+    assert "cannot reach" in asked(3, "large", base_url=nowhere).why_not
+    assert "top_p 0.9, not 0.5" in asked(0, "small", top_p=0.5).why_not
+    with pytest.raises(InputError, match="'small', which is missing"):
+        ask(FIGS, models={"large": models["large"]}, policy=policy)
+    with pytest.raises(InputError, match="give it in models="):
+        ask(FIGS, model="large", base_url=nowhere, policy=policy)

@@ -187,14 +187,23 @@ class Sampling:
         }
         return _known(facts)
 
-# %% ../../nbs/10_commands/09_sampling.ipynb #92ca0437
+# %% ../../nbs/10_commands/09_sampling.ipynb #69353c10
 def _drawn_by(policy: Policy) -> list[str]:
     names = getattr(policy, "models", ())
-    return (
-        [n for n in names if isinstance(n, str)]
-        if isinstance(names, Mapping | list | tuple)
-        else []
-    )
+    is_listed = isinstance(names, Mapping | list | tuple)
+    return [name for name in names if isinstance(name, str)] if is_listed else []
+
+
+def _of_its_pool(policy: FittedPolicy, entries: Mapping[str, ModelEntry]) -> dict[str, ModelEntry]:
+    fitted_on = [*policy.model_settings] or [policy.made_with.get("model", "")]
+    if not all(fitted_on):
+        raise InputError(
+            f"the policy is for one model that it does not name; use {option('model')}"
+        )
+    known_as = {entry.public_name: entry for entry in entries.values()} | dict(entries)
+    if lacking := [name for name in fitted_on if name not in known_as]:
+        raise lacking_model(lacking[0], [*entries])
+    return {known_as[name].name: known_as[name] for name in fitted_on}
 
 
 def _generators(given: Keywords, policy: Policy) -> Mapping[str, ModelEntry]:
@@ -210,18 +219,7 @@ def _generators(given: Keywords, policy: Policy) -> Mapping[str, ModelEntry]:
         raise lacking_model(lacking[0], [*entries])
     if wanted or len(entries) == 1 or not isinstance(policy, FittedPolicy):
         return entries
-    known_as = {entry.public_name: name for name, entry in entries.items()} | {
-        n: n for n in entries
-    }
-    if not (
-        fitted_on := [*policy.model_settings] or [*filter(None, [policy.made_with.get("model")])]
-    ):
-        raise InputError(
-            f"the policy is for one model, and does not name it; use {option('model')}"
-        )
-    if lacking := [name for name in fitted_on if name not in known_as]:
-        raise lacking_model(lacking[0], [*entries])
-    return {known_as[name]: entries[known_as[name]] for name in fitted_on}
+    return _of_its_pool(policy, entries)
 
 # %% ../../nbs/10_commands/09_sampling.ipynb #9237d20c
 def _most_paths(entry: ModelEntry, paths: int | None, policy: Policy) -> int:
@@ -250,22 +248,18 @@ def _path_settings(
         own["max_tokens"], extra["max_tokens"] = limit, None
     return replace(defaults, extra=extra, **own)
 
-# %% ../../nbs/10_commands/09_sampling.ipynb #2ed7d9a5
+# %% ../../nbs/10_commands/09_sampling.ipynb #c7a8c78c
 def _set_up(
-    entry: ModelEntry, given: Keywords, defaults: SamplingPlan, *, is_live: bool
+    entry: ModelEntry, given: Keywords, policy: Policy, usual: PathSettings, *, is_live: bool
 ) -> tuple[ModelEntry, PathSettings]:
     """The entry as it is asked for paths, and their settings."""
-    policy, model = defaults.policy, entry.model
+    model = entry.model
     extra_body = {**((model.extra if isinstance(model, NamedModel) else given.extra_body) or {})}
-    overruled = _LIMITS if given.settings.keys() & {*_LIMITS} else ()
-    own = {
-        k: v for k, v in entry.settings.items() if k not in (*overruled, *(given.extra_body or ()))
-    }
+    overruled = {*(given.extra_body or ()), *(_LIMITS if {*given.settings} & {*_LIMITS} else ())}
+    own = {name: value for name, value in entry.settings.items() if name not in overruled}
     own |= {} if isinstance(model, Sampler) else given.settings
     fitted = {} if isinstance(model, Sampler) else settings_of(policy, extra_body | own, entry.name)
-    uses_logprobs = isinstance(policy, FittedPolicy) and {*policy.signals} & {*LOGPROB_SIGNALS}
-    paths = _most_paths(entry, given.paths, policy)
-    usual = replace(defaults.last, paths=paths, logprobs=bool(uses_logprobs))
+    usual = replace(usual, paths=_most_paths(entry, given.paths, policy))
     made = _path_settings(usual, settings := _settings(fitted | own), extra_body)
     if isinstance(model, NamedModel) and (given.batch or not model.is_local):
         droppable = ("max_tokens",) if is_live else ("max_tokens", "logprobs")
@@ -277,13 +271,17 @@ def _set_up(
         raise InputError(f"{name} is for a server, and {entry.label} is not on one")
     return entry, made
 
-# %% ../../nbs/10_commands/09_sampling.ipynb #a0fd1d10
+# %% ../../nbs/10_commands/09_sampling.ipynb #8dd8b933
 def _with_extra(entry: ModelEntry, extra_body: Mapping[str, Any]) -> ModelEntry:
     if not isinstance(model := entry.model, NamedModel):
         return entry
-    return replace(
-        entry, model=replace(model, extra={**_settings(model.extra or {}), **extra_body})
-    )
+    extra = {**_settings(model.extra or {}), **extra_body}
+    return replace(entry, model=replace(model, extra=extra))
+
+
+def _needs_logprobs(policy: Policy, entries: Mapping[str, ModelEntry]) -> bool:
+    uses_them = isinstance(policy, FittedPolicy) and bool({*policy.signals} & {*LOGPROB_SIGNALS})
+    return uses_them and not any("logprobs" in entry.settings for entry in entries.values())
 
 
 def _kind(given: Keywords, plan: SamplingPlan) -> Answers:
@@ -294,7 +292,7 @@ def _kind(given: Keywords, plan: SamplingPlan) -> Answers:
         return "tool"
     return kind_for(plan.policy, given.answers)
 
-
+# %% ../../nbs/10_commands/09_sampling.ipynb #1c3421e4
 def sampling_for(
     given: Keywords,
     defaults: SamplingPlan,
@@ -306,7 +304,10 @@ def sampling_for(
     """What the keywords describe for `count` questions. The `defaults` hold the policy."""
     policy, extra_body = defaults.policy, _settings(given.extra_body or {})
     entries = {name: _with_extra(e, extra_body) for name, e in _generators(given, policy).items()}
-    set_up = {name: _set_up(e, given, defaults, is_live=is_live) for name, e in entries.items()}
+    usual = replace(defaults.last, logprobs=_needs_logprobs(policy, entries))
+    set_up = {
+        name: _set_up(e, given, policy, usual, is_live=is_live) for name, e in entries.items()
+    }
     plan = replace(defaults, models={name: settings for name, (_, settings) in set_up.items()})
     if given.models is not None and is_policy_name(given.policy):
         plan = replace(plan, policy=policy_named(given.policy, plan.paths, alpha_of(policy)))

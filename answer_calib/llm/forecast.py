@@ -119,9 +119,13 @@ class Forecast:
             f"Dollars: {self._cost()}"
         )
 
-# %% ../../nbs/05_models/17_forecast.ipynb #6e50dbd6
+# %% ../../nbs/05_models/17_forecast.ipynb #5699525f
 def _totals(
-    questions: int, few: Collection[Request], many: Collection[Request], usage: Usage
+    questions: int,
+    few: Collection[Request],
+    many: Collection[Request],
+    plan: SamplingPlan,
+    usage: Usage,
 ) -> Forecast:
     def dollars(request: Request, prompt_tokens: int, tokens: int) -> float:
         price = usage.models[request.route].price
@@ -133,18 +137,18 @@ def _totals(
     least = sum(dollars(request, rough_tokens(*request.turns), 0) for request in requests)
     most = max(sum(map(usage.most_dollars, calls)) for calls in (few, many))
     short, long = (sum(rough_tokens(*r.turns) for r in calls) for calls in (few, many))
-    limits = [request.max_tokens for request in (*few, *many)]
+    limits = [settings.max_tokens for settings in plan.models.values()]
     return Forecast(
         questions,
         (len(few), len(many)),
         (short, long),
-        max(limits, key=lambda limit: (not limit_set(limit), limit), default=NO_LIMIT),
+        max(limits, key=lambda limit: (not limit_set(limit), limit)),
         None if unpriced else (least, most),
         sum(dollars(request, 0, 100) for request in few),
         unpriced,
     )
 
-# %% ../../nbs/05_models/17_forecast.ipynb #fbb92081
+# %% ../../nbs/05_models/17_forecast.ipynb #b5da3914
 def _dearest(plan: SamplingPlan, policy: FittedPolicy) -> SamplingPlan:
     most = policy.models or dict.fromkeys(plan.models, policy.paths)
     models = {k: replace(each, paths=most[k]) for k, each in plan.models.items() if k in most}
@@ -158,7 +162,7 @@ def forecast(
     """Count and price the calls that a run would make, without making any."""
     if not isinstance(policy := plan.policy, FittedPolicy):
         few, many = (_rehearsed(asked, plan, memory, agree=agree) for agree in (True, False))
-        return _totals(len(asked), few, many, usage)
+        return _totals(len(asked), few, many, plan, usage)
     outcomes = [(q, memory.resume(solve(q, _rehearsal(plan, agree=True)))) for q in asked]
     left = [(question, calls) for question, calls in outcomes if isinstance(calls, list)]
     certain = {memory.key(r): r for _, calls in left for r in calls}.values()
@@ -167,7 +171,7 @@ def forecast(
     calls = round(len(left) * (policy.expected.calls + plan.baseline))
     dollars = None if plan.baseline else policy.expected.dollars
     return replace(
-        _totals(len(asked), certain, most, usage),
+        _totals(len(asked), certain, most, plan, usage),
         expected=min(max(calls, len(certain)), len(most)),
         expected_dollars=dollars and dollars * len(left),
     )

@@ -5,11 +5,12 @@
 # %% auto #0
 __all__ = ['ModelsGiven', 'read_models']
 
-# %% ../../nbs/05_models/15_roster.ipynb #a7fdc744
+# %% ../../nbs/05_models/15_roster.ipynb #94f3def1
 import os
 import re
 import tomllib
 from collections.abc import Mapping
+from dataclasses import replace
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Any
@@ -71,7 +72,7 @@ def _check_key(name: str, key: str, value: object) -> None:
             "If it is a field of the server's, put it in 'extra_body'"
         )
 
-# %% ../../nbs/05_models/15_roster.ipynb #772b3a99
+# %% ../../nbs/05_models/15_roster.ipynb #295b3660
 def _checked(name: str, written: object) -> _Table:
     if not isinstance(written, Mapping):
         raise InputError(
@@ -95,6 +96,8 @@ def _checked(name: str, written: object) -> _Table:
 
 
 def _entry(name: str, written: object) -> ModelEntry:
+    if isinstance(written, ModelEntry):
+        return written if written.name == name else replace(written, name=name)
     table = _checked(name, written)
     given = name if table.model is None else table.model
     model = model_given(given, table.base_url, table.extra_body)
@@ -103,13 +106,13 @@ def _entry(name: str, written: object) -> ModelEntry:
     if isinstance(model, NamedModel):
         key_name = table.api_key_env or (None if table.base_url else model.key_name)
         required = bool(table.api_key_env)
-        model = NamedModel(model.model, model.url, key_name, model.extra, required, table.timeout)
+        model = replace(model, key_name=key_name, needs_key=required, timeout=table.timeout)
     elif table.base_url or table.extra_body:
         raise InputError("'base_url' and 'extra_body' are for a server, and the model is an object")
     settings = {key: value for key, value in table if key in table.model_fields_set - {*_OWN_KEYS}}
     return ModelEntry(model, table.paths, table.price, settings, name)
 
-# %% ../../nbs/05_models/15_roster.ipynb #72c11a67
+# %% ../../nbs/05_models/15_roster.ipynb #7600dd92
 ModelsGiven = str | Path | Mapping[str, Any]
 
 
@@ -134,7 +137,7 @@ def read_models(given: ModelsGiven) -> dict[str, ModelEntry]:
         if not (isinstance(name, str) and name.strip()):
             raise InputError(f"{where}: a model's name is some text, not {name!r:.40}")
         try:
-            entries[name] = table if isinstance(table, ModelEntry) else _entry(name, table)
+            entries[name] = _entry(name, table)
         except InputError as error:
             raise InputError(f"{where}, [{name}]: {error}") from None
     if not entries:
