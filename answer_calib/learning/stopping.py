@@ -283,14 +283,15 @@ class Mixture(NamedTuple):
         moves = [*self.cheap.rule.values(), *self.dear.rule.values()]
         return any(checks for each in moves for _, checks in each)
 
-# %% ../../nbs/03_learning/07_stopping.ipynb #01cffb5d
+# %% ../../nbs/03_learning/07_stopping.ipynb #1c098e3a
 def outlay(mixture: Mixture, cost: Array, question: Ints) -> float:
     """What to budget for it. `cost` is for each state, and `question` for each episode."""
     cheap, dear = (cost[each.state] + each.fees for each in (mixture.cheap, mixture.dear))
     costs, extra = mixture.each(cost) + mixture.fees, dear - cheap
     spread, luck = (np.bincount(question, each) for each in (costs - costs.mean(), extra))
     variance = spread @ spread + mixture.share * (1 - mixture.share) * luck @ luck
-    return float(max(costs.mean(), (costs.mean() + 1.28 * variance**0.5 / len(costs)) / 1.1))
+    relative_error = variance**0.5 / (costs.sum() or 1)
+    return float(costs.mean() * max(1, np.exp(1.64 * relative_error) / 1.1))
 
 
 def spending(
