@@ -106,7 +106,8 @@ def checked(question, checker, price):
             "check_cost": sum(r.prompt_tokens + r.tokens for r in replies) * price / 1e6,
         }
     paths = tuple(path.model_copy(update=verdicts[path.text]) for path in question.paths)
-    return question.model_copy(update={"paths": paths, "cut_short_by": None})
+    facts = question.provenance | {"verifier": checker.name}
+    return question.model_copy(update={"paths": paths, "provenance": facts, "cut_short_by": None})
 
 
 def main():

@@ -13,9 +13,14 @@ import numpy as np
 from ..core.ballot import Ballot, Graded
 from ..core.records import Question
 
-# %% ../../nbs/07_analysis/01_simulation.ipynb #c35fba67
-def simulate_pool(questions: int, *, paths: int = 10, seed: int = 0) -> list[Question]:
-    """Questions with gold, and with every distinct answer checked three times."""
+# %% ../../nbs/07_analysis/01_simulation.ipynb #cc22c30d
+def simulate_pool(
+    questions: int, *, paths: int = 10, reward: float = 0, seed: int = 0
+) -> list[Question]:
+    """Questions with gold, and with every distinct answer checked three times.
+
+    With `reward`, each path has a noisy signal of that name, so much higher if the path is right.
+    """
     rng, roles = np.random.default_rng(seed), cycle(permutations("1234"))
     pool = []
     for number in range(questions):
@@ -24,7 +29,11 @@ def simulate_pool(questions: int, *, paths: int = 10, seed: int = 0) -> list[Que
         gold, drawn = answers[0], [answers[i] for i in rng.choice(5, size=paths, p=chances)]
         passed = {a: int(rng.binomial(3, 0.65 if a == gold else 0.3)) for a in dict.fromkeys(drawn)}
         common = {"checks": 3, "tokens": 80, "check_tokens": 240}
-        records = [{"answer": a, "verified": passed[a]} | common for a in drawn]
+        records: list[dict[str, object]] = [
+            {"answer": a, "verified": passed[a], **common} for a in drawn
+        ]
+        for record in records if reward else []:
+            record["signals"] = {"reward": rng.normal(reward * (record["answer"] == gold))}
         facts = {"question": f"Question {number}", "gold": gold, "paths": records}
         pool.append(Question.model_validate(facts))
     return pool
