@@ -129,7 +129,7 @@ def main():
     claims = sorted({(q.id, path.text) for q in made.questions for path in q.paths})
     checker = OneWord(size, [checking(*claim) for claim in claims], ("yes", "no"))
     pool = [checked(question, checker, price) for question in made.questions]
-    write_pool(pool, ROOT / "answer_calib" / "data" / "words.jsonl.gz")
+    write_pool(pool, ROOT / "answer_calib" / "data" / "priced.jsonl.gz")
 
 
 if __name__ == "__main__":

@@ -164,12 +164,13 @@ def _allowed(policy: Policy, question: Question) -> int:
     most = question.facts.get("paths")
     return max(len(question.paths), most if isinstance(most, int) else DEFAULT_PATHS)
 
-# %% ../../nbs/10_commands/04_deciding.ipynb #d6be7403
+# %% ../../nbs/10_commands/04_deciding.ipynb #36e2cd44
 def _replayed(question: Question, policy: Policy, chooser: Chooser) -> PolicyDecision:
     most, name = chooser.paths or _allowed(policy, question), policy_name(policy)
     if isinstance(policy, FittedPolicy) and not question.question and question.id is None:
         # The first path is always bought, and is all that tells such questions apart.
-        policy = policy.settled_by([(p.text, p.answer, p.tokens) for p in question.paths[:1]])
+        own = [path for path in question.paths if [*policy.models][:1] in ([], [path.model])]
+        policy = policy.settled_by([(path.text, path.answer, path.tokens) for path in own[:1]])
     decision, account = replay(question, chooser.reader(question), policy, most)
 
     lacks = []
