@@ -56,7 +56,7 @@ export: .venv/installed
 
 # All of reports/, one step at a time, since some are timings. It needs the reference data that
 # CONTRIBUTING.md describes. For a part: make reports ONLY="reproduce ask", or SKIP=roscoe_parity.
-ONLY ?= recent_pools signals guarantee reading reading_peers compare ask reproduce roscoe_parity
+ONLY ?= recent_pools signals guarantee reading reading_peers compare ask serve reproduce roscoe_parity
 reports:
 	$(MAKE) -j1 $(addprefix report-,$(filter-out $(SKIP),$(ONLY)))
 
@@ -84,7 +84,7 @@ lowest:
 	.venv-lowest/bin/answer-calib demo --out .venv-lowest/demo
 	$(UV_INSTALL) --resolution lowest-direct -e ".[local]"
 	$(UV_INSTALL) --resolution lowest-direct -e ".[all]"
-	$(UV_INSTALL) hypothesis pytest "transformers[serving]"
+	$(UV_INSTALL) hypothesis langchain-openai pytest "transformers[serving]"
 	OMP_NUM_THREADS=1 .venv-lowest/bin/pytest $(TESTS)
 
 # pip fetches torch, since uv would not see a CPU build that pip is configured to find. uv installs

@@ -7,7 +7,7 @@ __all__ = ['DEMO_POOL', 'AnswerKind', 'Ballot', 'Calibrator', 'Decision', 'Draw'
            'Policy', 'Question', 'ReasoningPath', 'Reply', 'Request', 'Verifier', 'Verify', 'ask', 'ask_async',
            'calibrate', 'calibrate_file', 'choose', 'compare', 'demo', 'evaluate', 'fit', 'load', 'load_calibrator',
            'load_policy', 'path_threshold', 'read_answer', 'reproduce', 'run', 'save_calibrator', 'save_policy',
-           'score', 'step_threshold', 'write_pool']
+           'score', 'serve', 'step_threshold', 'write_pool']
 
 # %% ../nbs/api.ipynb #aff05634
 from importlib import import_module
@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING
 
 __version__ = "0.1.0"
 
-# %% ../nbs/api.ipynb #e4b51e56
+# %% ../nbs/api.ipynb #6c42649d
 _HOMES = {
     "commands.answers": ["read_answer"],
     "commands.ask": ["ask", "ask_async"],
@@ -25,6 +25,7 @@ _HOMES = {
     "commands.reproduce": ["reproduce"],
     "commands.run": ["run"],
     "commands.score": ["score"],
+    "commands.serve": ["serve"],
     "answers.kinds": ["AnswerKind"],
     "core.ballot": ["Ballot"],
     "core.decision": ["Calibrator", "Decision", "choose"],
@@ -53,7 +54,7 @@ if not TYPE_CHECKING:  # a type checker that saw this would accept any misspelt 
 def __dir__() -> list[str]:
     return sorted(name for names in _HOMES.values() for name in names)
 
-# %% ../nbs/api.ipynb #bb102155
+# %% ../nbs/api.ipynb #f3edd148
 if TYPE_CHECKING:
     from answer_calib.answers.kinds import AnswerKind
     from answer_calib.commands.answers import read_answer
@@ -64,6 +65,7 @@ if TYPE_CHECKING:
     from answer_calib.commands.reproduce import reproduce
     from answer_calib.commands.run import run
     from answer_calib.commands.score import score
+    from answer_calib.commands.serve import serve
     from answer_calib.core.ballot import Ballot
     from answer_calib.core.decision import Calibrator, Decision, choose
     from answer_calib.core.errors import InputError
@@ -114,6 +116,7 @@ _all_ = [
     "save_calibrator",
     "save_policy",
     "score",
+    "serve",
     "step_threshold",
     "write_pool",
 ]

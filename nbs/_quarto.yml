@@ -50,5 +50,6 @@ website:
           - { section: 9. The paper, contents: 09_paper/* }
           - { section: 10. Commands, contents: 10_commands/* }
           - { section: 11. The command line, contents: 11_cli/* }
+          - { section: 12. The proxy, contents: 12_proxy/* }
 
 metadata-files: [nbdev.yml]

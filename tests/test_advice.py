@@ -313,7 +313,9 @@ def changed(questions, **path):
 
 POOLS = {
     "no gold": [q.model_copy(update={"gold": None}) for q in simulate_pool(4, paths=3)],
-    "no verdicts or tokens": changed(simulate_pool(3, paths=3), verified=None, checks=None, tokens=None),
+    "no verdicts or tokens": changed(
+        simulate_pool(3, paths=3), verified=None, checks=None, tokens=None
+    ),
     "one path": simulate_pool(21, paths=1),
     "cut short": [dict(q) | {"cut_short_by": "lead"} for q in simulate_pool(5, paths=3)],
     "no answers": [{"gold": 1, "paths": ["I cannot tell."]}, {"gold": 1, "paths": []}],

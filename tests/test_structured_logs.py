@@ -43,7 +43,9 @@ FILES = {
     "chats": [{"question": "Sell 3.", "completion": [message(name)]} for name in NAMES],
     "long": LONG,
     "batch": batch(lambda name: {"choices": [{"message": message(name)}]}),
-    "responses": batch(lambda name: {"output": [call(name)["function"] | {"type": "function_call"}]}),
+    "responses": batch(
+        lambda name: {"output": [call(name)["function"] | {"type": "function_call"}]}
+    ),
 }
 
 

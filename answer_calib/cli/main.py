@@ -5,16 +5,17 @@
 # %% auto #0
 __all__ = ['main']
 
-# %% ../../nbs/11_cli/01_command_line.ipynb #f537c30e
+# %% ../../nbs/11_cli/01_command_line.ipynb #3dc6bb9b
 import json
 import logging
 import os
 import signal
 import sys
 import threading
+import time
 from argparse import ArgumentParser
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -115,10 +116,17 @@ def _reproduce(out: str, scheduler: str | None = None, **options: Any) -> None:
         answer_calib.reproduce(out, executor=executor, **options)
     print(f"Every table and figure is in {Path(out, 'README.md')}", file=sys.stderr)
 
-# %% ../../nbs/11_cli/01_command_line.ipynb #77c89f9b
+# %% ../../nbs/11_cli/01_command_line.ipynb #06f1923f
+def _serve(**options: Any) -> None:
+    """a proxy that gives any OpenAI client the policy"""
+    with answer_calib.serve(**options), suppress(KeyboardInterrupt):
+        while True:
+            time.sleep(1)
+
+# %% ../../nbs/11_cli/01_command_line.ipynb #cc39fab5
 _COMMANDS: dict[str, Callable[..., None]] = {
     command.__name__.removeprefix("_"): command
-    for command in (_ask, _calibrate, _compare, _demo, _fit, _reproduce, _run, _score)
+    for command in (_ask, _calibrate, _compare, _demo, _fit, _reproduce, _run, _score, _serve)
 }
 
 

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['PolicyGiven', 'protocol_named', 'listed', 'method_given', 'is_policy_name', 'policy_given', 'open_pool']
 
-# %% ../../nbs/10_commands/03_inputs.ipynb #b1861b1a
+# %% ../../nbs/10_commands/03_inputs.ipynb #5be4fac8
 import os
 import re
 from collections.abc import Sequence
@@ -17,6 +17,7 @@ from typing import TYPE_CHECKING, Any, cast
 from ..answers.kinds import Answers, kind_name
 from .answers import protocol_for
 from .conditions import kind_of_pool, protocol_name
+from .traffic import fair_sample
 from ..core.ballot import AnswerProtocol
 from ..core.calibrators import DEFAULT_ALPHA, Unified, UnifiedOrVotes
 from ..core.errors import InputError, option
@@ -114,7 +115,7 @@ def policy_given(
         raise InputError(f"this is a calibrator, not a policy; pass it as {option('method')}")
     return policy_named(cast(str | Policy, policy), paths, alpha)
 
-# %% ../../nbs/10_commands/03_inputs.ipynb #2adf2ec8
+# %% ../../nbs/10_commands/03_inputs.ipynb #d541ab22
 def _file_names(source: object) -> list[str]:
     """The files that `source` names, or none if it is a frame, a stream or records."""
     sources = source if isinstance(source, list | tuple) else [source]
@@ -138,7 +139,8 @@ def open_pool(
 
     protocol_named(protocol, answers or "auto")  # a wrong name is refused before a long read
     loaded = read(source, **reading)
-    answers = answers or kind_of_pool(loaded.questions, protocol)
+    questions, left_out = fair_sample(loaded.questions)
+    answers = answers or kind_of_pool(questions, protocol)
     reader = protocol_named(protocol, answers)
     columns = reading.get("columns") or {}
     options = {
@@ -159,9 +161,9 @@ def open_pool(
             (n for n in guessed if re.fullmatch(r"(?i)(final.?)?answers?", n)), None
         ),
         options={name: value for name, value in options.items() if value},
-        notes=loaded.notes,
+        notes=loaded.notes + left_out,
     )
-    questions = [interleaved(q, n) if interleave else q for n, q in enumerate(loaded.questions)]
+    questions = [interleaved(q, n) if interleave else q for n, q in enumerate(questions)]
     if not keeps_gold:
         bare = ({"gold": None, "paths": tuple(p.ungraded() for p in q.paths)} for q in questions)
         questions = [q.model_copy(update=each) for q, each in zip(questions, bare, strict=True)]

@@ -4,8 +4,8 @@
 
 # %% auto #0
 __all__ = ['MAX_EXPANSION', 'ALWAYS_UNPACKED', 'MAX_LINE', 'Note', 'check_expansion', 'name_of', 'open_bytes', 'text_lines',
-           'check_text', 'parse_json', 'Diagnostics', 'diagnosing', 'Row', 'as_row', 'json_rows', 'read_json_lines',
-           'check_path_count', 'RowGroups']
+           'check_text', 'parse_json', 'Diagnostics', 'diagnosing', 'Row', 'as_row', 'is_truncated', 'json_rows',
+           'read_json_lines', 'check_path_count', 'RowGroups']
 
 # %% ../../nbs/04_files/02_lines.ipynb #f0b7232a
 import json
@@ -190,7 +190,7 @@ def diagnosing(warn: Callable[[str], object] | None = None) -> closing[Diagnosti
     """Diagnostics for a `with` block. Without `warn`, the warnings are logged."""
     return closing(Diagnostics(warn or logging.getLogger(__name__).warning))
 
-# %% ../../nbs/04_files/02_lines.ipynb #7f6c80ab
+# %% ../../nbs/04_files/02_lines.ipynb #8f682c23
 class Row(NamedTuple):
     """A record, and its place for messages, such as "pool.jsonl, line 3"."""
 
@@ -208,7 +208,7 @@ def as_row(value: object, where: str) -> Row:
     return Row(where, value)
 
 
-def _is_truncated(line: str) -> bool:
+def is_truncated(line: str) -> bool:
     """Whether a line is the start of an object, and lacks both its end and a line ending."""
     if line.endswith(("\n", "\r")) or not line.lstrip().startswith("{"):
         return False
@@ -218,7 +218,7 @@ def _is_truncated(line: str) -> bool:
         return str(error).startswith("EOF")
     return False
 
-# %% ../../nbs/04_files/02_lines.ipynb #420b4244
+# %% ../../nbs/04_files/02_lines.ipynb #9de3f42e
 def json_rows(
     lines: Iterable[str], name: str, note: Note, *, allow_nan: bool = False
 ) -> Iterator[Row]:
@@ -227,7 +227,7 @@ def json_rows(
     for number, line in enumerate(lines, 1):
         where = f"{name}, line {number}"
         text = line.rstrip().removeprefix("\ufeff")  # joined files keep their byte-order marks
-        if text and not _is_truncated(line):
+        if text and not is_truncated(line):
             count += 1
             if "NaN" in text:
                 text = re.sub(r'(?<!\\)"gold"\s*:\s*NaN', '"gold": null', text)
