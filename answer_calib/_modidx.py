@@ -1017,6 +1017,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                                      'answer_calib/answers/structured.py'),
                                                  'answer_calib.answers.structured._ExplainedTool': ( '02_answers/structured.html#_explainedtool',
                                                                                                      'answer_calib/answers/structured.py'),
+                                                 'answer_calib.answers.structured._ExplainedTool.gold': ( '02_answers/structured.html#_explainedtool.gold',
+                                                                                                          'answer_calib/answers/structured.py'),
                                                  'answer_calib.answers.structured._ExplainedTool.key': ( '02_answers/structured.html#_explainedtool.key',
                                                                                                          'answer_calib/answers/structured.py'),
                                                  'answer_calib.answers.structured._Record': ( '02_answers/structured.html#_record',

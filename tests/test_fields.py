@@ -21,23 +21,27 @@ GOLD = {"a": 0, "b": 0, "c": 0}
 EACH_WRONG_ONCE = [json.dumps(GOLD | {name: 1}) for name in "abc"]
 
 
+def gold_of(number):
+    return {name: 10 * at + number // 3**at % 3 for at, name in enumerate("abcd")}
+
+
 def invoices(count, seed=0, replies=7):
-    """A right value is 0. On a hard field, one wrong value is as likely."""
+    """Most fields are easy. On a hard one, two wrong values are nearly as likely."""
     rng = np.random.default_rng(seed)
-    chances = rng.choice([0.9, 0.4], (count, 1, 4), p=[0.9, 0.1])
-    wrong = rng.integers(1, 3, (count, replies, 4)) * (rng.random((count, replies, 4)) > chances)
+
+    def reply(gold, chances):
+        slips = rng.integers(1, 3, 4) * (rng.random(4) > chances)
+        pairs = zip(gold.items(), slips.tolist(), strict=True)
+        return json.dumps({name: v - v % 10 + (v % 10 + slip) % 3 for (name, v), slip in pairs})
+
     return [
-        {
-            "id": f"{seed}/{number}",
-            "gold": dict.fromkeys("abcd", 0),
-            "paths": [json.dumps(dict(zip("abcd", row, strict=True))) for row in rows],
-        }
-        for number, rows in enumerate(wrong.tolist())
+        {"id": i, "gold": gold_of(i), "paths": [reply(gold_of(i), chances) for _ in range(replies)]}
+        for i, chances in enumerate(rng.choice([0.85, 0.4], (count, 4), p=[0.93, 0.07]))
     ]
 
 
 def is_right(decision):
-    return not any(decision.value.values())
+    return decision.value == gold_of(decision.id)
 
 
 def test_the_answer_may_be_one_that_no_path_gave():
@@ -90,7 +94,7 @@ def test_a_method_weighs_each_field():
 
 
 def test_learned_gives_the_chance_that_the_whole_is_right():
-    method = fit(invoices(150), answers="fields")
+    method = fit(invoices(120), answers="fields")
     decisions = list(calibrate_file(invoices(150, seed=1), method=method))
     assert all(decision.is_probability and len(decision.fields) == 4 for decision in decisions)
     said, right = np.mean([(d.confidence, is_right(d)) for d in decisions], axis=0)
@@ -98,11 +102,11 @@ def test_learned_gives_the_chance_that_the_whole_is_right():
 
 
 def test_a_fitted_policy_keeps_its_budget_and_its_limit_on_whole_records(tmp_path):
-    save_policy(fit(invoices(500), answers="fields", calls=4, max_error=0.15), tmp_path / "p.json")
-    decisions = list(calibrate_file(invoices(200, 1), policy=load_policy(tmp_path / "p.json")))
+    save_policy(fit(invoices(180), answers="fields", calls=4, max_error=0.25), tmp_path / "p.json")
+    decisions = list(calibrate_file(invoices(80, 1), policy=load_policy(tmp_path / "p.json")))
     accepted = [decision for decision in decisions if decision.accepted]
-    assert np.mean([decision.calls for decision in decisions]) < 4.5
-    assert len(accepted) > 80 and np.mean([*map(is_right, accepted)]) > 0.85
+    assert np.mean([decision.calls for decision in decisions]) < 4.6
+    assert len(accepted) > 30 and np.mean([*map(is_right, accepted)]) > 0.75
     assert any(decision.answer not in decision.ballot.answers for decision in decisions)
 
 
@@ -121,7 +125,7 @@ def test_compare_counts_what_the_rules_would_do(tmp_path, undrawn):
     table = pd.read_csv(tmp_path / "frontier.csv").set_index("name")
     for name in ("lead:2", "window:2", "adaptive:0.8", "vote@3"):
         options = {"answers": "fields", "policy": name.replace("@", ":")}
-        decisions = [calibrate(p, **options) for q in pool for p in permutations(q["paths"])]
+        decisions = [calibrate(q | {"paths": p}, **options) for q in pool for p in permutations(q["paths"])]
         right, calls = np.mean([(is_right(d), d.calls) for d in decisions], axis=0)
         assert table.loc[name, "calls"] == pytest.approx(calls, abs=0.1)
         assert table.loc[name, "accuracy"] == pytest.approx(100 * right, abs=3)

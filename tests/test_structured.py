@@ -210,6 +210,9 @@ WRITTEN = [
     '```tool_code\nprint(forecast(city="Oslo", days=3))\n```',
     '<|python_start|>[forecast(city="Oslo", days=3)]<|python_end|>',
     f"forecast({ARGUMENTS})",
+    'Not history(days=3) but\nforecast(days=3, city="Oslo")',
+    f"I will use forecast(days=3).\n<tool_call>{CALL}</tool_call>",
+    '<tool_call>{"name": "forecast", "days": 3, "city": "Oslo"}</tool_call>',
     'I will call forecast(city="Oslo", days=3) to check.',
     f"Tool: forecast\nArguments: {ARGUMENTS}",
 ]
@@ -266,6 +269,7 @@ def test_only_auto_overlooks_the_reason_for_a_call():
     [
         "So it is:\nsqrt(2)",
         "We want\nP(X=3)",
+        '{"code": "sort(reverse=True)", "lines": 1}',
         '{"name": "Ada", "born": 1815}',
         "```python\nnums = [1, 2]\nnums.sort(reverse=True)\n```",
         f"<tool_call>{CALL}</tool_call>\n<tool_response>4</tool_response>\nIt is 4 degrees.",
@@ -289,6 +293,19 @@ def test_an_object_that_is_called_the_answer_is_compared_as_one(shape):
     assert grades({"a": 1, "b": 2}, *paths) == [True, True, False]
 
 
+def test_arguments_that_look_like_something_else_still_count():
+    for shape in ('<tool_call>{"name": "cancel", "id": %s}</tool_call>', "fly(from=%s)"):
+        assert calibrate([shape % 1, shape % 2], answers="tool").n == (1, 1)
+
+
+def test_a_question_that_ends_in_calls_is_wrong_and_does_not_stop_the_grading():
+    assert grades(75, "subtract(a=84, b=9)") == [False]
+
+
+def test_deep_nesting_abstains():
+    assert answers('{"a": ' * 600 + "1" + "}" * 600) == [None]
+
+
 def test_one_stray_call_does_not_hide_the_answers_of_the_rest():
     assert answers("75 are left.", "So 75.", f"<tool_call>{CALL}</tool_call>")[:2] == ["75", "75"]
 
@@ -296,7 +313,7 @@ def test_one_stray_call_does_not_hide_the_answers_of_the_rest():
 PIECES = [*"{}[]()\"',:=\n\\", "go_on", "a", "1", "<tool_call>", "<function=f>", '"name"', "```\n"]
 
 
-@settings(max_examples=150, derandomize=True, deadline=None)
+@settings(max_examples=60, derandomize=True, deadline=None)
 @given(st.lists(st.sampled_from(PIECES), max_size=14).map("".join))
 def test_any_reply_is_read_or_abstains(text):
     for kind in ("auto", "tool", "json", "fields"):

@@ -27,7 +27,7 @@ from answer_calib.answers.structures import (
     with_escapes,
 )
 
-# %% ../../nbs/02_answers/24_calls.ipynb #d3c6dcc5
+# %% ../../nbs/02_answers/24_calls.ipynb #f7b98e02
 Call = dict[str, Any]
 _WRAPPERS = ("tool_calls", "tool_call", "function", "function_call", "functionCall", "custom")
 _NAMES = ("name", "tool", "tool_name", "function", "function_name", "action")
@@ -51,10 +51,14 @@ def calls_in(value: Any, *, is_marked: bool = False) -> list[Call] | None:
             return calls_in(value[key], is_marked=is_marked or key.startswith("tool"))
     name = next((key for key in _NAMES if isinstance(value.get(key), str)), None)
     given = next((key for key in _ARGUMENTS if key in value), None)
-    if not name or not (is_marked or (given and value.keys() <= {name, given, *_INCIDENTAL})):
+    is_plain = given and value.keys() <= {name, given, *_INCIDENTAL}
+    if not name or not (is_marked or is_plain):
         return None
-    rest = {key: inner for key, inner in value.items() if key not in {name, *_INCIDENTAL}}
-    arguments = (value[given] or {}) if given else rest
+    arguments = (value[given] or {}) if given else None
+    if arguments is None or not (is_plain or given == "arguments" or isinstance(arguments, dict)):
+        return [
+            _call(value[name], {k: v for k, v in value.items() if k != name})
+        ]  # beside the name
     if isinstance(arguments, str) and given == "arguments":
         try:
             arguments = parse_json(arguments)
@@ -63,7 +67,7 @@ def calls_in(value: Any, *, is_marked: bool = False) -> list[Call] | None:
     is_call = is_marked or isinstance(arguments, dict) or name != "name"
     return [_call(value[name], arguments)] if is_call and value[name] != "Final Answer" else None
 
-# %% ../../nbs/02_answers/24_calls.ipynb #f101f602
+# %% ../../nbs/02_answers/24_calls.ipynb #ed1b8b1e
 _HEADERS = (
     r"<function=NAME>",  # Llama, Qwen3-Coder
     r'<(?:\w+:)?(?:invoke|function) name="NAME">',  # Claude, MiniMax
@@ -72,7 +76,8 @@ _HEADERS = (
     r"to=(?=functions\.)NAME[^{\n]{0,80}",  # gpt-oss
     r"<｜tool▁call▁begin｜>(?:function<｜tool▁sep｜>)?NAME(?:<｜tool▁sep｜>)?",  # DeepSeek
     r"<\|tool_call_begin\|>\s*NAME:\d+\s*<\|tool_call_argument_begin\|>",  # Kimi
-    r"(?:Action|Tool|Function): *NAME\s+(?:Action Input|Tool Input|Arguments|Parameters):",  # ReAct
+    r"Action: *NAME\s+Action Input:",  # ReAct
+    r"Tool: *NAME\s+(?:Tool Input|Arguments|Parameters):",
     r"Action ?\d*: *(?!Finish)NAME(?=\[)",
 )
 _HEADER = re.compile("|".join(_HEADERS).replace("NAME", r"([\w.-]++)"))
@@ -160,8 +165,9 @@ def _python_calls(code: str) -> list[Call] | None:
         return None if is_program else [*map(_python_call, nodes)]
     return None
 
-# %% ../../nbs/02_answers/24_calls.ipynb #bb191f04
-def _as_python(reply: str) -> Iterator[JsonPart]:
+# %% ../../nbs/02_answers/24_calls.ipynb #e2ac620b
+def _as_python(reply: str) -> Iterator[tuple[JsonPart, bool]]:
+    """Each call, and whether it has a line to itself."""
     end, programs = 0, None
     while parenthesis := _PARENTHESIS.search(reply, end):
         at, end = parenthesis.span()
@@ -169,22 +175,21 @@ def _as_python(reply: str) -> Iterator[JsonPart]:
             continue
         start, is_named = callee.start(), _NAMED.match(reply, at)
         if not (closed := closing(reply, start, "[]{}()")):
-            yield from [JsonPart(start, len(reply))] if is_named else ()  # it was cut short
+            yield from [(JsonPart(start, len(reply)), True)] if is_named else ()  # it was cut short
             return
         if programs is None:
             programs = [f.span() for f in FENCE.finditer(reply) if not _python_calls(f[2])]
-        if any(first < start < last for first, last in programs):
-            end = min(last for _, last in programs if start < last)
+            programs += [part[:2] for part in json_parts(reply)]
+        if within := [last for first, last in programs if first < start < last]:
+            end = max(end, *within)
             continue
         end, before = max(end, closed), reply[max(0, start - 3) : start]
-        if is_named or (_LINE_START.search(before) and _LINE_END.match(reply, end)):
-            calls = _python_calls(reply[start:end])
-            yield from [JsonPart(start, end, calls, True)] if calls else ()
+        is_apart = bool(_LINE_START.search(before) and _LINE_END.match(reply, end))
+        if (is_named or is_apart) and (calls := _python_calls(reply[start:end])):
+            yield JsonPart(start, end, calls, True), is_apart
 
-# %% ../../nbs/02_answers/24_calls.ipynb #d3325a16
-_MARK = re.compile(
-    r"(?i)<\|?(?:tool_?calls?|function_?calls?|tool_use|python_tag)\|?>|\[TOOL_CALLS\]"
-)
+# %% ../../nbs/02_answers/24_calls.ipynb #7f7851fc
+_MARK = re.compile(r"<\|?(?i:tool_?calls?|function_?calls?|tool_use|python_tag)\|?>|\[TOOL_CALLS\]")
 _LOOKS_LIKE_ONE = re.compile(r"""["'](?:arguments|parameters|args)["']\s*:""")
 _ANSWERED = re.compile(r"<(?:tool|function)_(?:response|results?)>|\[TOOL_RESULTS\]|\nObservation:")
 
@@ -201,13 +206,11 @@ def _as_json(reply: str, marks: list[int]) -> Iterator[JsonPart]:
 @lru_cache(maxsize=256)
 def call_parts(reply: str) -> tuple[JsonPart, ...]:
     """Each stretch of a reply that is a call or several, in order. Its value is a list of them."""
-    may_be_tagged = any(
-        sign in reply
-        for sign in ("</", "_call", "TOOL", "<f", "|>", "▁", "Action", "Tool", "Function")
-    )
-    marks = [mark.end() for mark in _MARK.finditer(reply)] if may_be_tagged else []
-    found = [*_as_json(reply, marks), *_as_python(reply)]
-    found += _under_headers(reply) if may_be_tagged or "to=" in reply else ()
+    marks = [mark.end() for mark in _MARK.finditer(reply)]
+    found = [*_as_json(reply, marks), *_under_headers(reply)]
+    if not any(part.is_whole for part in found):
+        written = [*_as_python(reply)]
+        found += [part for part, is_apart in written if is_apart] or [part for part, _ in written]
     parts: list[JsonPart] = []
     for part in sorted(found, key=lambda part: (part.start, not part.is_whole)):
         if not parts or part.start >= parts[-1].end:

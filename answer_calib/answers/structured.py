@@ -200,7 +200,7 @@ class Tool(KindProtocol):
     def read(self, question: Question) -> Ballot:
         return replace(super().read(question), parser=Json())
 
-# %% ../../nbs/02_answers/25_structured.ipynb #a08de0c7
+# %% ../../nbs/02_answers/25_structured.ipynb #63e47252
 @dataclass(frozen=True)
 class _Record(Json):
     ignored: frozenset[str] = frozenset()
@@ -223,6 +223,10 @@ class _Record(Json):
 
 
 class _ExplainedTool(Tool):
+    def gold(self, value: str, question: Question) -> str | None:
+        """Gold that is no call, which nothing here matches, is no fault."""
+        return super().gold(value, question) or _listed([{"name": "", "arguments": value}])
+
     def key(self, answer: str, question: Question) -> str:
         for call in (calls := json.loads(answer)):
             given = call["arguments"].items() if isinstance(call["arguments"], dict) else ()
@@ -233,13 +237,11 @@ class _ExplainedTool(Tool):
 
 _record, _TOOL = lru_cache(maxsize=16)(_Record), _ExplainedTool()  # each recalls its last reading
 
-# %% ../../nbs/02_answers/25_structured.ipynb #8dcb886c
+# %% ../../nbs/02_answers/25_structured.ipynb #7936e673
 _SET_APART = re.compile(r"(?:\A|[\n:.!>`]|```json)\s*\Z")
 _CONCLUDES = re.compile(
     r"(?i)answer\W{0,3}(?:is\b|:|>)|\\boxed|####|\b(?:so|therefore|thus|hence|wait)\b\D{0,200}\d"
 )
-
-
 _RECORD = re.compile(r"\[?\s*\{\s*[^\s}]")
 
 
@@ -251,7 +253,7 @@ def _is_short(field: Field | None) -> bool:
 def _shape(path: ReasoningPath, question: Question) -> str:
     """Whether the path is a "call", a "record" or "prose"."""
     reply = _reply(path) or ""
-    if _is_short(named_answer(reply)) and not re.search('"(?:arguments|parameters)"', reply):
+    if _is_short(named_answer(reply)) and not ('"arguments"' in reply or '"parameters"' in reply):
         return "prose"
     calls = open_calls(reply)
     records = [part for part in json_parts(reply) if _RECORD.match(reply, part.start)]

@@ -7,7 +7,7 @@ __all__ = ['FENCE', 'EXPLAINS', 'Field', 'canonical', 'parse_json', 'with_escape
            'part_at', 'json_parts', 'given_values', 'holder_of', 'fields_of', 'json_field', 'without', 'free_text',
            'named_answer', 'answer_in']
 
-# %% ../../nbs/02_answers/17_structures.ipynb #a350c54b
+# %% ../../nbs/02_answers/17_structures.ipynb #971a7c48
 import json
 import re
 from collections.abc import Collection, Iterator, Sequence
@@ -15,7 +15,9 @@ from contextlib import suppress
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-# %% ../../nbs/02_answers/17_structures.ipynb #889367cc
+from ..core.records import MAX_NESTING, plain_value
+
+# %% ../../nbs/02_answers/17_structures.ipynb #dedd7e08
 def canonical(value: object) -> str:
     """The one spelling of a value that `parse_json` gave."""
     return json.dumps(value, sort_keys=True, ensure_ascii=False, allow_nan=False)
@@ -30,6 +32,8 @@ def parse_json(text: str) -> Any:
     """The value that `text` is. Raises `ValueError` if it is not JSON."""
     try:
         value = json.loads(text, parse_float=_number, strict=False)
+        if text.count("[") + text.count("{") > MAX_NESTING:
+            plain_value(value, "a reply")  # which refuses what is nested too deeply
         canonical(value).encode()  # NaN, or half of a surrogate pair, could never be written out
     except RecursionError:
         raise ValueError("nested too deeply") from None
@@ -217,19 +221,20 @@ def free_text(values: Sequence[object]) -> frozenset[str]:
             return keys
     return frozenset()
 
-# %% ../../nbs/02_answers/17_structures.ipynb #d7a8e42f
+# %% ../../nbs/02_answers/17_structures.ipynb #4b595c5f
 _VALUE = r"""["']\s?:\s*+(?:"(?P<double>(?>(?:[^"\\]|\\.|"(?!\s*+(?:[,}]|\Z)))*))"
     |'(?P<single>[^'\n]*)'|(?P<bracket>[\[{])
     |(?P<bare>(?!["'])(?>(?:[^\n,{}]|,\d{3}|\{[^{}]*\})+))(?=[\n,}]))"""
 _ESCAPE = re.compile(r'\\(?:(["\\/])|u(?![dD][89a-fA-F])([0-9a-fA-F]{4}))')
 _ANSWER_KEYS = ("final[_ ]?answer", "correct[_ ]?answer", "answer")
+_ANSWER_ENDS = re.compile(r"""(?:nswer|NSWER)["']\s?:""")
 Field = tuple[str, tuple[int, int]]
 
 
-def _written(reply: str, key: str) -> Field | None:
+def _written(reply: str, key: str, after: int = 0) -> Field | None:
     """The last value under `key`, unless it is one of several in a list."""
     member = re.compile(f"[\"'](?i:{key}){_VALUE}", re.VERBOSE | re.DOTALL)
-    if not (found := [*member.finditer(reply, max(0, len(reply) - 20_000))]):
+    if not (found := [*member.finditer(reply, max(0, after, len(reply) - 20_000))]):
         return None
     form = found[-1].lastgroup or 0
     start, end = found[-1].span(form)
@@ -244,9 +249,9 @@ def _written(reply: str, key: str) -> Field | None:
 @lru_cache(maxsize=256)
 def named_answer(reply: str) -> Field | None:
     """The text and the span of a field that is called the answer."""
-    if "{" not in reply or not re.search(r"""nswer["']\s?:|NSWER["']\s?:""", reply):
+    if "{" not in reply or not (first := _ANSWER_ENDS.search(reply)):
         return None
-    return next(filter(None, (_written(reply, key) for key in _ANSWER_KEYS)), None)
+    return next(filter(None, (_written(reply, k, first.start() - 12) for k in _ANSWER_KEYS)), None)
 
 
 def answer_in(reply: str, keys: Sequence[str] = ()) -> Field | None:

@@ -58,7 +58,7 @@ def decision_of(method: Calibrator, ballot: Ballot) -> Decision:
     decision: Decision = by_field(method.decide, ballot)
     return decision
 
-# %% ../../nbs/01_method/13_fields.ipynb #6c4a1e4f
+# %% ../../nbs/01_method/13_fields.ipynb #2223edef
 def least_settled(votes: Mapping[str, Counter[str | None]]) -> tuple[str, dict[str | None, str]]:
     """Given each field's votes, that field, and the record that each of its values completes."""
     leaders = {name: counts.most_common(2) for name, counts in votes.items()}
@@ -86,6 +86,8 @@ def on_least_settled(move_on: Callable[[Ballot], Move], ballot: Ballot) -> Any:
     parts = {other: SelfConsistency().decide(field) for other, field in ballot.fields.items()}
     share = ballot.fields[name].votes[move.answer] / len(ballot.paths)
     parts[name] = replace(parts[name], answer=move.answer, confidence=share, tie=move.tie)
+    least = move.confidence if move.is_probability else 0
+    parts = {other: replace(p, confidence=max(p.confidence, least)) for other, p in parts.items()}
     return _assembled(ballot, parts, move)
 
 

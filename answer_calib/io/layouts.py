@@ -216,9 +216,9 @@ def _path_columns(layout: Layout) -> list[tuple[ScoreColumn, list[str]]]:
             found.append((ScoreColumn(role, name, signal, role in layout.named), names))
     return found
 
-# %% ../../nbs/04_files/07_layouts.ipynb #357351b0
+# %% ../../nbs/04_files/07_layouts.ipynb #9f31ed75
 def _last_turn(chat: Sequence[Any]) -> dict[str, Any]:
-    """The path that a chat ends with. After a tool's result, a call is an agent's unfinished step."""
+    """The path that a chat ends with. After a tool's result, a call is an unfinished step."""
     if (last := chat[-1])["role"] != "assistant":
         return {"text": ""}
     is_agent = any(isinstance(turn, Mapping) and turn.get("role") == "tool" for turn in chat)

@@ -48,7 +48,7 @@ def _states(
             record = records[values[candidate]]
             yield number, stage, record, int(votes[prefix, candidate]), row.astype(np.float32)
 
-# %% ../../nbs/03_learning/12_field_episodes.ipynb #f95f662c
+# %% ../../nbs/03_learning/12_field_episodes.ipynb #6b104a5c
 def field_episodes(
     ballots: Mapping[int, Ballot],
     shuffles: Sequence[Any],
@@ -61,9 +61,9 @@ def field_episodes(
     for (number, ballot), orders in zip(ballots.items(), map(np.array, shuffles), strict=True):
         slots: list[dict[str, int]] = [{} for _ in orders]
         states = sorted(_states(ballot, orders, stages, features), key=lambda state: state[:2])
-        for at, stage, record, votes, row in states:
-            slot, entry = slots[at].setdefault(record, len(slots[at])), len(records)
-            cells.append((len(order) + at, stage, slot, votes, records.setdefault(record, entry)))
+        for at, step, record, count, row in states:
+            own, entry = slots[at].setdefault(record, len(slots[at])), len(records)
+            cells.append((len(order) + at, step, own, count, records.setdefault(record, entry)))
             rows.append(row)
         each = np.array([path_table(ballot).tokens, path_table(ballot).dollars])
         so_far = np.insert(each[:, orders].cumsum(axis=2), 0, 0, axis=2)
@@ -72,11 +72,12 @@ def field_episodes(
         order += range(len(orders))
     table = np.array(cells, dtype=np.intp).reshape(-1, 5)
     episode, stage, slot, counts, entries = table.T
-    votes = np.zeros((len(order), len(stages), slot.max(initial=1) + 1), dtype=np.int16)
+    votes: Any = np.zeros((len(order), len(stages), slot.max(initial=1) + 1), dtype=np.int16)
     path = np.zeros_like(votes[:, 0], dtype=np.intp)
     votes[episode, stage, slot], path[episode, slot] = counts, entries
+    raw_rows: Any = np.array(rows, dtype=np.float32).reshape(-1, len(features.sources))
     return Episodes(
-        rows=np.array(rows, dtype=np.float32).reshape(-1, len(features.sources)),
+        rows=raw_rows,
         place=table[:, :3],
         question=np.array(question),
         order=np.array(order),
