@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['ask', 'prepare', 'ask_async']
 
-# %% ../../nbs/10_commands/10_ask.ipynb #1e980207
+# %% ../../nbs/10_commands/10_ask.ipynb #75c796be
 import asyncio
 import logging
 import secrets
@@ -20,7 +20,7 @@ from typing import TYPE_CHECKING, Any, ParamSpec, cast
 
 from ..answers.kinds import Answers
 from .inputs import PolicyGiven, policy_given
-from .live import InTurn, LiveQuestion
+from .live import Escalation, LiveQuestion
 from .sampling import PLAN_SETTINGS, Keywords, Sampling, sampling_for
 from ..core.decision import PolicyDecision
 from ..core.errors import InputError, option, require
@@ -74,10 +74,10 @@ def _check(given: Keywords) -> None:
                 "and a key in OPENAI_API_KEY or in your own client"
             )
 
-# %% ../../nbs/10_commands/10_ask.ipynb #34565cd0
+# %% ../../nbs/10_commands/10_ask.ipynb #843b4f01
 def _sampling(given: Keywords, caller: Caller) -> Sampling:
     if given.policy is None:
-        given.policy = InTurn() if len(given.models or ()) > 1 else "lead"
+        given.policy = Escalation() if len(given.models or ()) > 1 else "lead"
     policy = policy_given(given.policy, given.paths)
     if isinstance(policy, Lead) and not given.verifier:
         policy = replace(policy, alpha=Fraction(1))
@@ -94,7 +94,7 @@ def _sampling(given: Keywords, caller: Caller) -> Sampling:
             "give a function, or a model to make the checks"
         )
     buys_none = (
-        not fitted.needs if fitted else isinstance(policy, Vote | Adaptive | Window | InTurn)
+        not fitted.needs if fitted else isinstance(policy, Vote | Adaptive | Window | Escalation)
     )
     if given.verifier and buys_none:
         _log.warning("the policy buys no checks: the verifier is not used")
