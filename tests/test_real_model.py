@@ -11,7 +11,6 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
-import httpx2
 import pandas as pd
 import pytest
 
@@ -39,14 +38,14 @@ def served(tmp_path_factory):
         tmp_path_factory.mktemp("serve") / "log",
     )
     options = f"serve {MODEL} --host 127.0.0.1 --port {port} --device cpu --dtype float32"
-    environment = os.environ | {"OMP_NUM_THREADS": "1"}
+    environment = os.environ | {"OMP_NUM_THREADS": "1", "HF_HUB_DISABLE_UPDATE_CHECK": "1"}
     with log.open("w") as stream:
         process = subprocess.Popen(
             [program, *options.split()], stdout=stream, stderr=stream, env=environment
         )
     try:
         deadline = time.monotonic() + 300
-        while not is_up(f"http://127.0.0.1:{port}/health"):
+        while not is_up(port):
             assert process.poll() is None and time.monotonic() < deadline, log.read_text()
             time.sleep(0.5)
         yield f"http://127.0.0.1:{port}/v1"
@@ -55,11 +54,10 @@ def served(tmp_path_factory):
         process.wait()
 
 
-def is_up(url):
-    try:
-        return httpx2.get(url).is_success
-    except httpx2.TransportError:
-        return False
+def is_up(port):
+    """The server listens once its model is loaded."""
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
 def assert_generated_and_verified(out, numbers):
