@@ -1,38 +1,54 @@
 """What a user installs, and what the README tells them to type."""
 
 import json
+import re
 import shutil
 import subprocess
 import sys
 import zipfile
 from pathlib import Path
+from urllib.request import ProxyHandler, Request, build_opener
 
 import pandas as pd
 import pytest
+from fake_server import serving
 
 ROOT = Path(__file__).parents[1]
+UV = [sys.executable, "-m", "uv", "--quiet"]
 
 
-def test_the_wheel_runs_outside_the_checkout_without_any_extra(tmp_path):
-    """The wheel is built from the source distribution, so this checks both."""
-    source, env = tmp_path / "source", tmp_path / "env"
-    leave = shutil.ignore_patterns(".*", "_proc", "_docs", "build", "out", "*.egg-info")
+@pytest.fixture(scope="module")
+def wheel(tmp_path_factory):
+    """It is built from the source distribution, so the tests check both."""
+    source = (folder := tmp_path_factory.mktemp("wheel")) / "source"
+    leave = shutil.ignore_patterns(".*", "_proc", "_docs", "build", "out", "*.egg-info", "*.pyc*")
     shutil.copytree(ROOT, source, ignore=leave)
-    uv = [sys.executable, "-m", "uv", "--quiet"]
-    subprocess.run([*uv, "build", "--python", sys.executable, "-o", tmp_path, source], check=True)
-    (wheel,) = tmp_path.glob("*.whl")
+    subprocess.run([*UV, "build", "--python", sys.executable, "-o", folder, source], check=True)
+    shutil.rmtree(source)
+    (wheel,) = folder.glob("*.whl")
+    return wheel
+
+
+def installed(wheel, extra=""):
+    """The program, in an environment beside the wheel that has nothing else."""
+    if not (env := wheel.parent / "env").exists():
+        subprocess.run([sys.executable, "-m", "venv", "--without-pip", env], check=True)
+    subprocess.run([*UV, "pip", "install", "--python", env, f"{wheel}{extra}"], check=True)
+    return env / "bin" / "answer-calib"
+
+
+def test_the_wheel_holds_the_data_and_the_report_notebooks(wheel):
     shipped = {Path(name).name for name in zipfile.ZipFile(wheel).namelist()}
     assert {path.name for path in (ROOT / "nbs" / "reports").glob("*.ipynb")} <= shipped
     assert {path.name for path in (ROOT / "answer_calib" / "data").iterdir()} <= shipped
 
-    subprocess.run([sys.executable, "-m", "venv", "--without-pip", env], check=True)
-    subprocess.run([*uv, "pip", "install", "--python", env, wheel], check=True)
-    shutil.rmtree(source)
 
+def test_the_wheel_runs_outside_the_checkout_without_any_extra(wheel, tmp_path, monkeypatch):
     def answer_calib(*args):
-        command = [env / "bin" / "answer-calib", *args]
-        return subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+        return subprocess.run([program, *args], cwd=tmp_path, capture_output=True, text=True)
 
+    monkeypatch.delenv("PYTHONPATH", raising=False)
+    program = installed(wheel)
     result = answer_calib("demo", "--out", "demo")
     assert result.returncode == 0, result.stderr
     assert pd.read_csv(tmp_path / "demo" / "comparison.csv").questions.min() >= 80
@@ -40,8 +56,37 @@ def test_the_wheel_runs_outside_the_checkout_without_any_extra(tmp_path):
     (tmp_path / "pool.jsonl").write_text(json.dumps({"question": "Why?", "paths": ["So 3."]}))
     assert json.loads(answer_calib("calibrate", "pool.jsonl").stdout)["answer"] == "3"
     result = answer_calib("score", "pool.jsonl")
-    assert result.returncode == 2
-    assert 'pip install ".[roscoe]"' in result.stderr
+    assert (result.returncode, 'pip install ".[roscoe]"' in result.stderr) == (2, True)
+    with serving() as upstream:
+        result = answer_calib("serve", "--model", "m", "--base-url", upstream.url, "--port", "0")
+    assert (result.returncode, 'pip install ".[serve]"' in result.stderr) == (2, True)
+
+
+def test_the_wheel_serves_with_that_extra_alone(wheel, tmp_path, monkeypatch):
+    monkeypatch.delenv("PYTHONPATH", raising=False)
+    program, client = installed(wheel, "[serve]"), build_opener(ProxyHandler({}))
+    body = json.dumps({"model": "m", "messages": [{"role": "user", "content": "What is 17 + 25?"}]})
+    with serving() as upstream:
+        command = [program, "serve", "--model", "m", "--base-url", upstream.url, "--port", "0"]
+        with subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE, text=True) as proxy:
+            try:
+                line = proxy.stderr.readline()
+                assert (url := re.search(r"serving at (http://127\.0\.0\.1:\d+/v1)", line)), line
+                headers = {"Content-Type": "application/json"}
+                request = Request(f"{url[1]}/chat/completions", body.encode(), headers)
+                with client.open(request, timeout=60) as response:
+                    assert json.load(response)["answer_calib"]["answer"] == "42"
+                proxy.terminate()
+                assert proxy.wait(60) == 0
+            finally:
+                proxy.kill()
+
+
+def test_no_pattern_needs_a_later_python_than_we_ask_for():
+    """Before 3.11.5, `(?:...)*+` can match wrongly. `(?>(?:...)*)` means the same, and is safe."""
+    possessive = re.compile(r"(?<!\\)\)([*+?]|\{[\d,]+\})\+")
+    modules = (ROOT / "answer_calib").rglob("*.py")
+    assert [file.name for file in modules if possessive.search(file.read_text("utf-8"))] == []
 
 
 @pytest.mark.parametrize(("target", "folder"), [("demo", ".venv-demo"), ("lint", ".venv")])
