@@ -19,17 +19,12 @@ website:
       - index.ipynb
       - section: The course
         contents:
-          - 01_method/01_formulation.ipynb
-          - 01_method/05_calibrators.ipynb
-          - 01_method/06_thresholds.ipynb
-          - 01_method/10_signals.ipynb
-          - 01_method/08_policies.ipynb
-          - 03_learning/06_one_more_call.ipynb
-          - 03_learning/08_guarantee.ipynb
-          - 06_roscoe/01_steps.ipynb
-          - 06_roscoe/02_alignment.ipynb
-          - 09_paper/07_figures.ipynb
-          - 09_paper/15_frontier.ipynb
+          - course/01_votes_and_checks.ipynb
+          - course/02_the_same_answer.ipynb
+          - course/03_evidence.ipynb
+          - course/04_when_to_stop.ipynb
+          - course/05_a_limit_on_errors.ipynb
+          - course/06_cascades.ipynb
       - { section: Guides, contents: guides/* }
       - section: Reference
         contents:

@@ -61,7 +61,7 @@ def test_a_title_cell_holds_nothing_that_the_site_would_drop():
     for notebook in [
         ROOT / "nbs" / "index.ipynb",
         ROOT / "nbs" / "api.ipynb",
-        *ROOT.glob("nbs/[0-9g]*/*.ipynb"),
+        *ROOT.glob("nbs/[0-9cg]*/*.ipynb"),
     ]:
         title = json.loads(notebook.read_text(encoding="utf-8"))["cells"][0]["source"]
         assert re.fullmatch(r"# .*\n\n> .*", "".join(title)), notebook
