@@ -7,7 +7,7 @@ __all__ = ['FEWER_PATHS', 'DIALS', 'OwnPolicy', 'Means', 'PRICES', 'LIMITS', 'Ru
            'policy_for_each', 'fitted_runs', 'fitted_means', 'as_table', 'replays', 'reference_among',
            'summarise_replays', 'frontier', 'answered', 'error_limits']
 
-# %% ../../nbs/07_analysis/07_budget.ipynb #59de4f8b
+# %% ../../nbs/07_analysis/07_budget.ipynb #f1a3bbc6
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from fractions import Fraction
@@ -20,7 +20,7 @@ import pandas as pd
 
 from .outcomes import cross_fitted, enough_to_fit, methods_for, outcomes
 from .scaling import Array, fair_paths, vote_at
-from .shuffles import COSTS, PathCosts, Shuffles
+from .shuffles import COSTS, Shuffles, path_costs
 from .statistics import GAIN, INTERVAL, accuracy_interval, difference_interval
 from ..core.ballot import Ballot, Graded, share, was_tried
 from ..core.calibrators import DEFAULT_ALPHA, UnifiedOrVotes
@@ -69,11 +69,11 @@ def _named_rows(most: int, own: Mapping[str, OwnPolicy]) -> dict[PolicyRow, OwnP
     rows |= {n: PolicyRow(n, n) for n, given in own.items() if n not in rows or given != n}
     return {row: own.get(name, name) for name, row in rows.items()}
 
-# %% ../../nbs/07_analysis/07_budget.ipynb #dc15edaa
+# %% ../../nbs/07_analysis/07_budget.ipynb #418237e2
 def _voting(examples: Sequence[Graded], k: int) -> Array:
     rows = []
     for example, right in zip(examples, vote_at(examples, [max(k, 1)])[:, 0], strict=True):
-        costs, size = PathCosts(example.ballot), len(example.correct)
+        costs, size = path_costs(example.ballot), len(example.correct)
         paths, rounds = min(size, k), min(size, k, 1)
         tokens, dollars = costs.billed(costs.each.sum(axis=0) * paths / max(size, 1), rounds)
         rows.append((right, paths, 0, paths, tokens, rounds, dollars))
@@ -112,7 +112,7 @@ def _replayed(
                 del means[row], policies[row]
     return {row: np.array(values) for row, values in means.items()}
 
-# %% ../../nbs/07_analysis/07_budget.ipynb #9d122d1f
+# %% ../../nbs/07_analysis/07_budget.ipynb #9bbe2d48
 PRICES = (0.05, 0.02, 0.01, 0.005, 0.002, 0.0005)
 LIMITS = (0.01, 0.02, 0.05, 0.1, 0.2)
 RunsByDial = Mapping[float, Runs]
@@ -136,7 +136,7 @@ def fitted_means(rule: str, runs: RunsByDial) -> Means:
     """The rows of a curve called `rule`, from `cross_validate`'s runs at each of its dials."""
     return {
         PolicyRow(f"{rule}:{dial:g}", rule, dial): np.column_stack(
-            [getattr(each, name, nan * each.calls).mean(axis=1) for name in ("correct", *COSTS)]
+            [getattr(each, name).mean(axis=1) for name in ("correct", *COSTS)]
         )
         for dial, each in runs.items()
     }

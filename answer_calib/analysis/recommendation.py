@@ -8,11 +8,11 @@ __all__ = ['DEFAULT_MARGIN', 'RISK', 'Curves', 'VOTING', 'check_margin', 'shown_
            'about_voting', 'about_methods', 'about_checks', 'Recommendation', 'at_most_loses', 'could_lose',
            'recommend']
 
-# %% ../../nbs/07_analysis/08_recommendation.ipynb #47e85d3d
+# %% ../../nbs/07_analysis/08_recommendation.ipynb #fe494f95
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import takewhile
-from math import ceil
+from math import ceil, floor, log10
 from numbers import Real
 from typing import Any, NamedTuple, Self
 
@@ -166,7 +166,7 @@ def shorter_votes(seen: Measurements) -> Savings:
     curves = [curve for curve in seen.curves() if rules[curve[0]]]
     return Savings(seen.methods[[VOTING]], seen.policies, [curves], _cheaper(seen, VOTING))
 
-# %% ../../nbs/07_analysis/08_recommendation.ipynb #5e0166ba
+# %% ../../nbs/07_analysis/08_recommendation.ipynb #2be6eca1
 class Finding(NamedTuple):
     """A sentence, and whether the questions settle it."""
 
@@ -184,7 +184,8 @@ def in_points(amount: float) -> str:
 
 def in_dollars(cost: float) -> str:
     """The cost of a question, as that of a thousand."""
-    return f"${1000 * cost:,.{2 if cost >= 1e-4 else 4}f}"
+    places = max(-1 - floor(log10(cost)), 2) if cost > 0 else 2  # three significant figures
+    return f"${1000 * cost:,.{places}f}"
 
 
 def with_interval(gain: float, low: float, high: float) -> str:
