@@ -105,7 +105,9 @@ def _compare(out: str, **options: Any) -> None:
 
 def _demo(out: str = "out/demo") -> None:
     """compare, on the pool that ships in the package"""
-    _compare(out, source=answer_calib.DEMO_POOL)
+    from answer_calib.commands.compare import PRICED_POOL
+
+    _compare(out, source=PRICED_POOL)
 
 
 def _reproduce(out: str, scheduler: str | None = None, **options: Any) -> None:
