@@ -31,7 +31,7 @@ website:
           - api.ipynb
           - 11_cli/01_command_line.ipynb
           - 04_files/03_pool.ipynb
-          - 02_answers/22_kinds.ipynb
+          - 02_answers/14_kinds.ipynb
       - section: The source
         contents:
           - { section: 1. The method, contents: 01_method/* }

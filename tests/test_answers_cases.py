@@ -11,7 +11,7 @@ from answer_calib import InputError, Question, calibrate, calibrate_file, read_a
 
 CASES = [
     json.loads(line)
-    for name in ("answers.jsonl", "more_answers.jsonl")
+    for name in ("answers.jsonl", "more_answers.jsonl", "replies.jsonl")
     for line in (Path(__file__).parent / "data" / name).read_text(encoding="utf-8").splitlines()
 ]
 PEARS = "A crate holds 6 rows of 14 pears. 9 are thrown out. How many pears are left?"
@@ -23,8 +23,13 @@ GAS = {
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.get("id") or case["kind"])
 def test_reported_cases(case):
-    answer = calibrate(Question(**case), answers=case.get("answers", "auto")).answer
-    if "expect_not" in case:
+    decision = calibrate(Question(**case), answers=case.get("answers", "auto"))
+    answer, votes = decision.answer, decision.ballot.answers
+    if "same" in case:
+        groups = [{votes[path] for path in group} for group in case["same"]]
+        assert all(len(group) == 1 for group in groups)
+        assert len(set().union(*groups) - {None}) == len(groups)
+    elif "expect_not" in case:
         assert answer not in case["expect_not"]
     else:
         assert answer in (case["expect"] if isinstance(case["expect"], list) else [case["expect"]])

@@ -113,8 +113,9 @@ def test_a_rejected_label_gets_no_vote(reply, expected):
     assert read_answer(reply, answers="label", choices=MOODS).answer == expected
 
 
-def test_a_free_label_that_is_taken_back_abstains():
-    assert read_answer("Label: spam\nWait, no: ham", answers="label").answer is None
+def test_a_free_label_that_is_taken_back_gets_no_vote():
+    assert read_answer("Label: spam\nWait, no: ham", answers="label").answer == "ham"
+    assert read_answer("Label: spam\nWait, no.", answers="label").answer is None
 
 
 SETS = {

@@ -18,11 +18,11 @@ from unicodedata import decimal, normalize, numeric
 from .arithmetic import work_out
 from .vocabulary import VOCABULARY, Vocabulary, either, entries, one_of
 
-# %% ../../nbs/02_answers/02_numbers.ipynb #49a92301
+# %% ../../nbs/02_answers/02_numbers.ipynb #9073a8a2
 _GROUP = r"(?:,|\{,\}|\\,|,\\!|[\u2009\u202f])"
 _PLAIN = (
     rf"(?:(?:[1-9]\d{{0,2}}(?:,\d\d){{0,3}}(?:{_GROUP}\d{{3}}){{1,40}}(?!\d)|\d{{1,300}}+)"
-    r"(?:\.\d{1,300}+)?+|\.\d{1,300}+)"
+    r"(?>(?:\.\d{1,300}+)?)|\.\d{1,300}+)"
 )
 
 
@@ -94,12 +94,11 @@ def _spelt(token: str) -> str | None:
         rest *= Fraction(10) ** (scale - 1)  # 3万5 is short for 3万5千
     return spell(value * Fraction(10) ** power + rest)
 
-# %% ../../nbs/02_answers/02_numbers.ipynb #17acecd2
+# %% ../../nbs/02_answers/02_numbers.ipynb #e35e89ee
 _MONEY_BEFORE = re.compile(r"(?:\\\$|[€£¥₹]|(?i:usd)) ?\Z|(?P<or_maths>\$) ?\Z")
 _MONEY_AFTER = re.compile(rf" ?(?:[€£]|(?i:{either('currency')}))")
-_CLOSES_MATHS = re.compile(r"(?:(?![a-z]{3})[^$]|(?<=\\)[a-z]+){0,40}+(?<!\\)\$(?! ?\d)")
-_FOLLOWS_A_NOUN = either("article", "preposition", "joins", "remains")
-_DESCRIBES = re.compile(rf"[ -](?!{_FOLLOWS_A_NOUN}|(?:each|every|to|more|less)\b)[a-z]")
+_CLOSES_MATHS = re.compile(r"(?>(?:(?![a-z]{3})[^$]|(?<=\\)[a-z]+){0,40})(?<!\\)\$(?! ?\d)")
+_DESCRIBES = re.compile(r"[ -](?!(?:[a-z]{1,3}|each|every|from|more|less|left|remain\w*)\b)[a-z]")
 
 
 def _is_scale(text: str, found: re.Match[str]) -> bool:
@@ -342,7 +341,7 @@ def is_rewritten(a: str, b: str) -> bool:
     """Whether two answers are one number, of which one may be a rounded decimal."""
     return a == b or ("." in a + b and (is_rounding(a, b) or is_rounding(b, a)))
 
-# %% ../../nbs/02_answers/02_numbers.ipynb #ad8f0a9c
+# %% ../../nbs/02_answers/02_numbers.ipynb #71af97bb
 _RESULT = re.compile(r"[=≈] ?(?:\\?\$|rs\.? ?)?(-?\$?[\d.][\d,./]{0,30})")
 
 
@@ -351,6 +350,7 @@ def _first_value(text: str) -> str | None:
     return next((number.value for number in find_numbers(text)), None)
 
 
+@lru_cache(maxsize=4)
 def results(lower: str) -> list[str]:
     """The values that follow an equals sign, in order."""
     return [value for found in _RESULT.findall(lower) if (value := _first_value(found))]

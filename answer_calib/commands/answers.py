@@ -5,14 +5,12 @@
 # %% auto #0
 __all__ = ['protocol_for', 'read_answer']
 
-# %% ../../nbs/10_commands/01_answers.ipynb #3bca412e
+# %% ../../nbs/10_commands/01_answers.ipynb #272f219f
 from collections.abc import Iterable, Mapping
 
-from ..answers import kinds, reading
+from ..answers import kinds
 from ..answers.kinds import Answers
 from ..answers.reading import Reading
-from ..answers.standard import asks_for_a_set
-from ..answers.structured import recognised
 from ..answers.voting import KindProtocol
 from ..core.ballot import AnswerProtocol
 from ..core.records import parse_question, plain_value
@@ -28,7 +26,7 @@ def protocol_for(answers: Answers) -> AnswerProtocol:
     """The protocol for any name in `KINDS`, an `AnswerKind`, or a function from text to answer."""
     return kinds.protocol_for(answers, meaning=_meaning)
 
-# %% ../../nbs/10_commands/01_answers.ipynb #c1088a2c
+# %% ../../nbs/10_commands/01_answers.ipynb #b8b4db99
 def read_answer(
     text: str | None,
     *,
@@ -41,19 +39,10 @@ def read_answer(
 
     A list of choices is lettered from A. A missing text has no answer.
     """
-    wording = question if isinstance(question, str) else None
-    if answers == "auto" and asks_for_a_set(wording, has_choices=choices is not None):
-        answers = "multi-choice"
     path = {"text": text, "finish_reason": finish_reason}
     record = {"question": question, "choices": choices, "paths": [path]}
     asked, protocol = parse_question(plain_value(record, "read_answer")), protocol_for(answers)
-    if answers == "auto":
-        if kind := recognised(asked, lambda _: True):
-            return kind.reading(asked.paths[0], asked)
-        return reading.read_answer(
-            text, question=question, choices=asked.choices, finish_reason=finish_reason
-        )
     if isinstance(protocol, KindProtocol):
-        return protocol.reading(asked.paths[0], asked)
+        return protocol.readings(asked)[0]
     (answer,) = protocol.read(asked).answers
     return Reading(answer, reason=None if answer else "unreadable")

@@ -20,7 +20,7 @@ from typing import cast
 
 from filelock import FileLock, Timeout
 
-from ..answers.passages import without_thoughts
+from ..answers.segments import without_thoughts
 from ..core.errors import InputError, option
 from .calls import Reply, Request, T, Work, step
 from .prices import Price, priced

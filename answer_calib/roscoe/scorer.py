@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['ROSCOE_METRICS', 'STEP_METRICS', 'stem', 'Equations', 'score_chains', 'check_request', 'score_paths']
 
-# %% ../../nbs/06_roscoe/04_scorer.ipynb #60508c59
+# %% ../../nbs/06_roscoe/04_scorer.ipynb #3f6ba0d3
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -14,8 +14,8 @@ import numpy as np
 import pandas as pd
 
 from ..answers.forms import lowered
-from ..answers.passages import after_thinking
 from ..answers.questions import options_of
+from ..answers.segments import after_thinking
 from ..core.errors import InputError
 from ..core.logprobs import LOGPROB_SIGNALS
 from ..core.records import Question
