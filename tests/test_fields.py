@@ -125,7 +125,9 @@ def test_compare_counts_what_the_rules_would_do(tmp_path, undrawn):
     table = pd.read_csv(tmp_path / "frontier.csv").set_index("name")
     for name in ("lead:2", "window:2", "adaptive:0.8", "vote@3"):
         options = {"answers": "fields", "policy": name.replace("@", ":")}
-        decisions = [calibrate(q | {"paths": p}, **options) for q in pool for p in permutations(q["paths"])]
+        decisions = [
+            calibrate(q | {"paths": p}, **options) for q in pool for p in permutations(q["paths"])
+        ]
         right, calls = np.mean([(is_right(d), d.calls) for d in decisions], axis=0)
         assert table.loc[name, "calls"] == pytest.approx(calls, abs=0.1)
         assert table.loc[name, "accuracy"] == pytest.approx(100 * right, abs=3)

@@ -17,12 +17,18 @@ from answer_calib.answers.standard import StandardProtocol
 from answer_calib.commands.reproduce import execute_all, report_notebook
 from answer_calib.io.files import filling
 from answer_calib.paper import standard, tables
-from answer_calib.paper.averages import Estimate, average
-from answer_calib.paper.experiment import Experiment, experiment_figure
-from answer_calib.paper.findings import peaks_between
+from answer_calib.paper.audit import peaks_between
+from answer_calib.paper.exhibit import Estimate, average
 from answer_calib.paper.protocol import PaperProtocol
 from answer_calib.paper.release import BACKBONE, METHODS, Release
-from answer_calib.paper.setting import RUNS, Setting, gather_tables, measure
+from answer_calib.paper.setting import (
+    RUNS,
+    Experiment,
+    Setting,
+    experiment_figure,
+    gather_tables,
+    measure,
+)
 
 ROOT = Path(__file__).parents[1]
 

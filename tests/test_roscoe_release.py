@@ -5,7 +5,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from answer_calib.paper.findings import changes, own_scores
+from answer_calib.paper.audit import changes, own_scores
 from answer_calib.paper.release import DEGRADED, SETTINGS, Release
 from answer_calib.paper.roscoe import (
     KEY_COLUMNS,

@@ -38,6 +38,7 @@ from ..llm.calls import Request
 from ..paper.protocol import PaperProtocol
 from ..paper.roscoe import ReleaseEquations
 from ..roscoe.engine import ScoreEngine
+from ..roscoe.metrics import Splitter
 from ..roscoe.models import ScoringModels, preset_named
 from ..roscoe.passes import CHAT, Item
 from answer_calib.roscoe.scorer import (
@@ -48,7 +49,6 @@ from answer_calib.roscoe.scorer import (
     score_chains,
     score_paths,
 )
-from ..roscoe.steps import Splitter
 
 _log = logging.getLogger(__name__)
 
