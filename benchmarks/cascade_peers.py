@@ -17,10 +17,10 @@ import numpy as np
 import pandas as pd
 from results import ROOT, save, shared
 
-from answer_calib.analysis.dollars import MATCH_LIMITS, PricedPool
+from answer_calib.analysis.dollars import MATCH_LIMITS, Models
 from answer_calib.analysis.outcomes import FOLDS
 from answer_calib.commands.inputs import open_pool
-from answer_calib.learning.fitting import folds_of
+from answer_calib.learning.fitting import folds_of, groups
 
 BARGAIN = "bargain==0.1.3"
 POOLS = {
@@ -60,7 +60,7 @@ def agreeing(one, other):
 
 def proxies(pool):
     """Every cheaper model alone, and every two cheaper replies."""
-    cheaper = pool.models[: pool.models.index(pool.reference)]
+    cheaper = pool.names[: pool.names.index(pool.reference)]
     alone = [calls_of(pool, model) for model in cheaper]
     again = [calls_of(pool, model, skip=1) for model in cheaper if pool.orders > 1]
     pairs = [*permutations(alone, 2), *zip(alone, again, strict=False)]
@@ -104,7 +104,8 @@ def bargain_threshold(limit, proxy, oracle, training):
 
 def bargain(pool, candidates, limit):
     """Out of fold: its accuracy and disagreement in percent, and its dollars a question."""
-    oracle, fold_of = calls_of(pool, pool.reference), folds_of(pool.group, FOLDS)
+    fold_of = folds_of(groups([example.ballot for example in pool.examples]), FOLDS)
+    oracle = calls_of(pool, pool.reference)
     results = np.zeros((3, *oracle.cost.shape))
     for fold in range(FOLDS):
         training, unseen = np.flatnonzero(fold_of != fold), fold_of == fold
@@ -122,10 +123,11 @@ def bargain(pool, candidates, limit):
 def rows_of(name, pool, ours):
     """Each peer's point, beside our fitted curve at that cost and our match at that limit."""
     curve, candidates = ours[ours.policy == "fitted"].sort_values("cost"), proxies(pool)
+    price = pool.prices[pool.reference]
 
     def row(peer, accuracy, cost):
         fitted = np.interp(cost, curve.cost, curve.accuracy)
-        point = {"Accuracy": accuracy, "Cost": cost / pool.price}
+        point = {"Accuracy": accuracy, "Cost": cost / price}
         return {"Peer": peer, "Pool": name, **point, "Gain of `--dollars`": fitted - accuracy}
 
     rule = ours[ours.policy == "two-agree"].iloc[0]
@@ -133,7 +135,7 @@ def rows_of(name, pool, ours):
     for limit in MATCH_LIMITS:
         accuracy, differs, cost = bargain(pool, candidates, limit)
         match = ours[ours.policy.eq("match") & ours.dial.eq(limit)].iloc[0]
-        matched = {"`--match` accuracy": match.accuracy, "`--match` cost": match.cost / pool.price}
+        matched = {"`--match` accuracy": match.accuracy, "`--match` cost": match.cost / price}
         yield row(f"BARGAIN, {limit:.0%}", accuracy, cost) | {"Differs": differs} | matched
 
 
@@ -173,7 +175,7 @@ if __name__ == "__main__":
         sys.path.append(peers)
         for name, file in POOLS.items():
             read = open_pool(folder / f"{file}.jsonl.gz", "standard", None, interleave=True)
-            rows += rows_of(name, PricedPool(read.examples), ours[ours.pool == name])
+            rows += rows_of(name, Models(read.examples), ours[ours.pool == name])
     table = pd.DataFrame(rows)
     means = table.groupby("Peer", sort=False, as_index=False).mean(numeric_only=True)
     parts = "## Means over the pools", shown(means), "## Each pool", shown(table)

@@ -122,7 +122,7 @@ def test_copies_of_a_question_prove_no_saving():
     [
         ({}, "1.0 calls a question, where"),
         ({"tokens": 700}, "(700 tokens), where"),
-        ({"tokens": 700, "cost": 0.002}, "($2.00 a thousand questions), where"),
+        ({"tokens": 700, "cost": 0.002}, "($2,000 a million questions), where"),
     ],
 )
 def test_cost_is_counted_in_the_best_unit_that_is_known(known, cost):

@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 import shlex
 
 import numpy as np
@@ -45,8 +46,8 @@ def test_a_priced_pool_leads_with_dollars_and_its_command_saves(report, cli, tmp
     assert (rows.cost["fitted"] <= 1.15 * rows.dial["fitted"]).all()
 
     assert made.html.split("<h2>")[1].startswith("Accuracy against dollars")
-    assert "number of paths" not in made.text and "What each policy costs" not in made.text
-    assert "The decision Use the cascade" in made.text and " ask " in made.commands[1]
+    assert {"dollars", "frontier", "scaling"} <= {file.stem for file in made.out.glob("*.png")}
+    assert re.search("The decision Use “(fitted|match)", made.text) and " ask " in made.commands[1]
     lines = replayed(cli, made, file)
     assert lines.cost.mean() < 0.7 * rows.cost["large"]
     assert 100 * (lines.answer == [q.gold for q in pool]).mean() > rows.accuracy["large"] - 5
@@ -58,6 +59,7 @@ def test_without_gold_it_shows_agreement_and_recommends_a_match(report, cli, tmp
     assert [*made.dollars] == [*COLUMNS, "agreement"] and made.dollars.accuracy.isna().all()
     rows = made.dollars.set_index("policy")
     assert rows.agreement["large"] == 100 > rows.agreement["small"] and "fitted" not in rows.index
+    assert "gives the answer of large" in made.text
     assert "--match large" in made.commands[0]
     assert replayed(cli, made, file).cost.mean() < 0.7 * rows.cost["large"]
 
@@ -65,22 +67,24 @@ def test_without_gold_it_shows_agreement_and_recommends_a_match(report, cli, tmp
 @pytest.mark.parametrize(
     ("pool", "said"),
     [
-        (panel(("a", 1e-3, "1"), ("b", 1e-2, "2")), "Use a alone. There is nothing to save"),
-        (panel(("a", 0, "1"), ("b", 0, "2")), "Use a alone. There is nothing to save"),
-        (panel(("a", 0, "2"), ("b", 1e-2, "1")), "Use b alone. These 6 questions show nothing"),
-        (records(5, gold=None), "fit --match large will try again"),
+        (panel(("a", 1e-3, "1"), ("b", 1e-2, "2")), "Use “a alone”. There is nothing to save"),
+        (panel(("a", 0, "1"), ("b", 0, "2")), "Use “a alone”. There is nothing to save"),
+        (panel(("a", 0, "2"), ("b", 1e-2, "1")), "Use “b alone”. These 6 questions do not show"),
+        (records(5, gold=None), "Use “large alone”. These 5 questions do not show"),
     ],
 )
-def test_it_says_when_there_is_nothing_to_save(report, pool, said):
-    made = report(pool)
-    assert said in made.text and not any("answer-calib" in block for block in made.commands)
+def test_it_says_when_there_is_nothing_to_save(report, cli, tmp_path, pool, said):
+    write_pool(load(pool), file := tmp_path / "pool.jsonl")
+    made = report(file)
+    assert said in made.text
+    assert all(models == {said.split()[1][1:]: 1} for models in replayed(cli, made, file).models)
 
 
 def test_a_cheaper_model_that_keeps_up_is_recommended_alone(report):
     pool = panel(("cheap", 1e-4, "1"), ("dear", 1e-2, "1"), count=18)
     pool += panel(("cheap", 1e-4, "2"), ("dear", 1e-2, "1"), count=1)
     pool[-1]["id"] = "hard"
-    assert "The decision Use cheap alone" in report(pool, margin=50).text
+    assert "The decision Use “cheap alone”" in report(pool, margin=50).text
 
 
 @pytest.mark.parametrize("priced", [True, False])
@@ -133,7 +137,9 @@ def test_one_priced_model_has_every_policy_in_dollars(report):
 def test_no_price_is_guessed(report):
     pool = records(6)
     pool[0]["paths"] = pool[0]["paths"][:2]
-    assert "1 of 6 questions were cut short, or lack a priced path" in report(pool).text
+    made = report(pool)
+    assert "1 of 6 questions were cut short, or lack a priced path" in made.text
+    assert made.comparison.questions.eq(5).all()
     for record in pool:
         del record["paths"][0]["cost"]
     made = report(pool)
@@ -143,7 +149,7 @@ def test_no_price_is_guessed(report):
 def test_the_terminal_ends_in_the_decision(cli, tmp_path, undrawn):
     write_pool(load(panel(("<a>", 1e-3, "1"), ("=b", 1e-2, "2"))), tmp_path / "pool.jsonl")
     result = cli("compare", tmp_path / "pool.jsonl", "--out", tmp_path / "out")
-    assert "$10.00" in result.out and "Use <a> alone." in " ".join(result.err.split())[-150:]
+    assert "$10,000" in result.out and "Use “<a> alone”." in " ".join(result.err.split())
     assert "<a>" not in (tmp_path / "out" / "report.html").read_text(encoding="utf-8")
     assert "'=b," in (tmp_path / "out" / "dollars.csv").read_text()
 

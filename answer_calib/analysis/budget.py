@@ -4,8 +4,8 @@
 
 # %% auto #0
 __all__ = ['FEWER_PATHS', 'DIALS', 'OwnPolicy', 'Means', 'PRICES', 'LIMITS', 'RunsByDial', 'PolicyRow', 'fully_verified',
-           'policy_for_each', 'fitted_runs', 'fitted_means', 'as_table', 'replays', 'reference_among',
-           'summarise_replays', 'frontier', 'answered', 'error_limits']
+           'fitted_runs', 'mean_run', 'fitted_means', 'as_table', 'replays', 'reference_among', 'summarise_replays',
+           'frontier', 'answered', 'error_limits']
 
 # %% ../../nbs/07_analysis/07_budget.ipynb #f1a3bbc6
 from collections.abc import Collection, Mapping, Sequence
@@ -80,7 +80,7 @@ def _voting(examples: Sequence[Graded], k: int) -> Array:
     return np.array(rows, dtype=float)
 
 # %% ../../nbs/07_analysis/07_budget.ipynb #3ba5945c
-def policy_for_each(given: OwnPolicy, examples: Sequence[Graded], alpha: Fraction) -> list[Policy]:
+def _policy_for_each(given: OwnPolicy, examples: Sequence[Graded], alpha: Fraction) -> list[Policy]:
     """The policy to replay on each example, which may draw all its paths."""
     if isinstance(given, Trainable):
         return [*map(policy_named, cross_fitted(given, examples))]
@@ -97,7 +97,7 @@ def _replayed(
     means: dict[PolicyRow, Any] = {}
     policies: dict[PolicyRow, list[Policy]] = {}  # for each question
     for row, given in rows.items():
-        each = policy_for_each(given, examples, alpha if verified else Fraction(1))
+        each = _policy_for_each(given, examples, alpha if verified else Fraction(1))
         if type(longest := each[np.argmax(sizes)]) is Vote and not isinstance(given, Trainable):
             means[row] = _voting(examples, longest.paths)
         elif verified or not needs_verdicts(longest):
@@ -132,14 +132,14 @@ def fitted_runs(
     return dict(zip(PRICES, runs, strict=False)), dict(zip(LIMITS, runs, strict=False))
 
 
+def mean_run(runs: Runs) -> Array:
+    """For each question: the chance of being right, and the `COSTS`, over the orders."""
+    return np.column_stack([getattr(runs, name).mean(axis=1) for name in ("correct", *COSTS)])
+
+
 def fitted_means(rule: str, runs: RunsByDial) -> Means:
     """The rows of a curve called `rule`, from `cross_validate`'s runs at each of its dials."""
-    return {
-        PolicyRow(f"{rule}:{dial:g}", rule, dial): np.column_stack(
-            [getattr(each, name).mean(axis=1) for name in ("correct", *COSTS)]
-        )
-        for dial, each in runs.items()
-    }
+    return {PolicyRow(f"{rule}:{dial:g}", rule, dial): mean_run(runs[dial]) for dial in runs}
 
 # %% ../../nbs/07_analysis/07_budget.ipynb #4308b8d1
 def _judged_one_by_one(ballot: Ballot) -> bool:
@@ -184,14 +184,14 @@ def replays(
     alpha: Fraction = DEFAULT_ALPHA,
     own: Mapping[str, OwnPolicy] | None = None,
     scored: pd.DataFrame | None = None,
-    fitted: RunsByDial | None = None,
+    more: Means | None = None,
 ) -> pd.DataFrame:
     """For each policy and question: `policy, rule, dial, question, group, correct`, and the costs.
 
     `rule` is the curve that a policy lies on. Pass the pool's `outcomes` as `scored`, so that
-    `unified` is not fitted again. `fitted` has the runs of the fitted policy, by price.
+    `unified` is not fitted again. `more` has rows that were scored elsewhere.
     """
-    fair, means = fair_paths(examples), fitted_means("fitted", fitted or {})
+    fair, means = fair_paths(examples), {**(more or {})}
     most, early = max(len(e.correct) for e in fair), any(e.ballot.stopped_early for e in examples)
     for k in [*(k for k in FEWER_PATHS if k < most), *([most] if early else [])]:
         means[PolicyRow(f"vote@{k}", "vote", k)] = _voting(fair, k)
@@ -216,7 +216,7 @@ def _summarised(table: pd.DataFrame) -> pd.DataFrame:
     for name, rows in policies.items():
         accuracy = accuracy_interval(rows["correct"], rows["group"])
         gain = difference_interval(rows["correct"] - base["correct"], rows["group"])
-        costs = (rows[cost].mean(skipna=False) for cost in COSTS)
+        costs = rows[COSTS].to_numpy().mean(axis=0)
         row = (rows["rule"].iloc[0], rows["dial"].iloc[0], name, *accuracy, *costs)
         summary.append((*row, *((nan,) * 3 if name == reference else gain)))
     points = pd.DataFrame(summary, columns=["policy", "dial", "name", *INTERVAL, *COSTS, *GAIN])

@@ -17,7 +17,7 @@ import pandas as pd
 
 from ..core.ballot import Ballot, Graded
 from ..core.calibrators import DEFAULT_ALPHA
-from ..core.decision import Calibrator, Decision, Trainable
+from ..core.decision import Decision, Trainable
 from ..core.errors import InputError
 from ..core.fields import decision_of
 from ..learning.fitting import folds_of, groups
@@ -127,15 +127,10 @@ def error_kinds(table: pd.DataFrame) -> pd.DataFrame:
     return ordered.melt(value_name="share", ignore_index=False).reset_index()
 
 # %% ../../nbs/07_analysis/02_outcomes.ipynb #4591abbc
-def against(calibrator: Calibrator, ballots: Sequence[Ballot]) -> list[Graded]:
-    """Grade each path by whether it gives the answer that `calibrator` chooses."""
-    answers = [decision_of(calibrator, ballot).answer for ballot in ballots]
-    return [
-        Graded(
-            ballot, tuple(a == chosen for a in ballot.answers), frozenset(filter(None, [chosen]))
-        )
-        for ballot, chosen in zip(ballots, answers, strict=True)
-    ]
+def against(ballot: Ballot, answer: str | None) -> Graded:
+    """Grade each path by whether it gives `answer`."""
+    correct = tuple(each == answer for each in ballot.answers)
+    return Graded(ballot, correct, frozenset(filter(None, [answer])))
 
 
 def agreement(table: pd.DataFrame) -> pd.DataFrame:

@@ -25,6 +25,7 @@ from ..core import calibrators
 from ..core.ballot import AnswerProtocol, Ballot, Graded, grade, share
 from ..core.decision import Calibrator
 from ..core.errors import InputError, option
+from ..core.fields import decision_of
 from ..core.loop import VERDICT_FIELDS
 from ..core.records import Question, ReasoningPath
 from ..core.signals import BestOfN, signal_names, signal_values, split_signal
@@ -211,6 +212,7 @@ class Pool:
     notes: list[str]
     alarms: list[str]
     false_gold: str | None  # the alarm, if any, which says that gold cannot be believed
+    reference: str | None = None  # among several priced models: the best, or else the dearest
 
     @cached_property
     def ballots(self) -> list[Ballot]:
@@ -270,7 +272,8 @@ def read_pool(questions: list[Question], protocol: AnswerProtocol, origin: Origi
     if labelled:
         questions, examples = labelled, [grade(question, protocol) for question in labelled]
     else:
-        examples = against(calibrators.UnifiedOrVotes(alpha), [*map(protocol.read, questions)])
+        method, ballots = calibrators.UnifiedOrVotes(alpha), map(protocol.read, questions)
+        examples = [against(ballot, decision_of(method, ballot).answer) for ballot in ballots]
     if examples and all(example.ballot.fault for example in examples):
         raise InputError(f"{questions[0].where}: {examples[0].ballot.fault}")
     suspects = grades_among(questions, examples) if labelled else []

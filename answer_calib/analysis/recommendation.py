@@ -4,17 +4,18 @@
 
 # %% auto #0
 __all__ = ['DEFAULT_MARGIN', 'RISK', 'Curves', 'VOTING', 'check_margin', 'shown_within', 'Savings', 'Measurements', 'safe_method',
-           'savings_on', 'shorter_votes', 'Finding', 'quote', 'in_points', 'in_dollars', 'with_interval',
-           'about_voting', 'about_methods', 'about_checks', 'Recommendation', 'at_most_loses', 'could_lose',
-           'recommend']
+           'savings_among', 'savings_on', 'Finding', 'quote', 'in_points', 'in_dollars', 'with_interval',
+           'about_voting', 'about_methods', 'about_checks', 'Recommendation', 'recommend', 'recommend_cascade',
+           'recommend_match']
 
 # %% ../../nbs/07_analysis/08_recommendation.ipynb #fe494f95
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import takewhile
-from math import ceil, floor, log10
+from math import ceil
 from numbers import Real
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import pandas as pd
 
@@ -45,7 +46,7 @@ Curves = Sequence[Sequence[str]]
 
 
 def shown_within(
-    margin: float, methods: pd.DataFrame, policies: pd.DataFrame, curves: Curves, risk: float = RISK
+    margin: float, methods: pd.DataFrame, policies: pd.DataFrame, curves: Curves
 ) -> list[str]:
     """The policies that are shown to lose less than `margin` to each of the `methods`.
 
@@ -55,7 +56,7 @@ def shown_within(
     rivals = methods[methods.mean().sort_values(ascending=False).index].to_numpy(float).T
 
     def passes(name: str) -> bool:
-        right, level = policies[name].to_numpy(float), 0.8 * risk / len(curves)
+        right, level = policies[name].to_numpy(float), 0.8 * RISK / len(curves)
         return all(non_inferiority(right - rival, margin) <= level for rival in rivals)
 
     return [name for curve in curves for name in takewhile(passes, curve)]
@@ -67,13 +68,11 @@ class Savings:
 
     rivals: pd.DataFrame
     policies: pd.DataFrame
-    families: Sequence[Curves]  # each has an equal share of the risk
+    curves: Curves
     cheaper: Sequence[str]  # the cheapest first
 
     def _passed(self, margin: float) -> list[str]:
-        tests = self.rivals, self.policies
-        risk = RISK / max(len(self.families), 1)
-        return [n for each in self.families for n in shown_within(margin, *tests, each, risk)]
+        return shown_within(margin, self.rivals, self.policies, self.curves)
 
     def within(self, margin: float) -> str | None:
         """The cheapest that is shown to lose less than `margin`."""
@@ -96,14 +95,6 @@ def _chances(table: pd.DataFrame, name: str) -> pd.DataFrame:
     """The chance that each `name` (a column) is right on each distinct question."""
     return table.pivot_table("correct", "group", name, sort=False).sort_index().astype(float)
 
-
-def _gains(methods: pd.DataFrame) -> pd.DataFrame:
-    """`gain, gain_low, gain_high` for each method but voting, with the highest gain first."""
-    over = methods.drop(columns=VOTING).sub(methods[VOTING], axis=0)
-    rows = {name: score_interval(over[name], RISK / over.shape[1]) for name in over}
-    table = pd.DataFrame.from_dict(rows, orient="index", columns=GAIN).round(9)
-    return table.sort_values("gain", ascending=False, kind="stable")
-
 # %% ../../nbs/07_analysis/08_recommendation.ipynb #45fb4f2c
 class Measurements:
     """The `summary` of a pool's `outcomes`, and the frontier's `points` from its `replays`.
@@ -121,12 +112,20 @@ class Measurements:
     ) -> None:
         # Unrounded, 28.75 may be held as 28.7499..., and be printed as 28.7 here and 28.8 there.
         self.summary = summary.set_index("method").round(9)
-        self.points, self.needs = points.set_index("name").round(9), needs
+        places = dict.fromkeys(points, 9) | {"dollars": 15, "dial": 15}
+        self.points, self.needs = points.set_index("name").round(places), needs
         self.methods, self.policies = _chances(outcomes, "method"), _chances(replays, "policy")
-        self.gains = _gains(self.methods)
         costs = self.points.filter(["dollars", "tokens", "calls"])
         self.unit = next((unit for unit in costs if costs[unit].gt(0).all()), "calls")
         self.cost, self.whole_pool = self.points[self.unit], reference_among(self.points.index)
+
+    @cached_property
+    def gains(self) -> pd.DataFrame:
+        """`gain, gain_low, gain_high` for each method but voting, with the highest gain first."""
+        over = self.methods.drop(columns=VOTING).sub(self.methods[VOTING], axis=0)
+        rows = {name: score_interval(over[name], RISK / over.shape[1]) for name in over}
+        table = pd.DataFrame.from_dict(rows, orient="index", columns=GAIN).round(9)
+        return table.sort_values("gain", ascending=False, kind="stable")
 
     def point(self, name: str) -> pd.Series:
         return self.points.loc[[name]].iloc[0]
@@ -136,12 +135,6 @@ class Measurements:
         no_checks = method in (VOTING, "first") or self.needs[method] == "signal"
         return "vote" if no_checks and "vote" in self.points.index else self.whole_pool
 
-    def curves(self) -> list[list[str]]:
-        """Each policy's settings, the dearest first. `full` is only a dearer `lazy`."""
-        rows = self.points.drop(["as recorded", "unified", "full"], errors="ignore")
-        dearest = rows.sort_values("calls", kind="stable").iloc[::-1]
-        return [[*curve.index] for _, curve in dearest.groupby("policy", sort=False)]
-
 # %% ../../nbs/07_analysis/08_recommendation.ipynb #ef76c253
 def safe_method(seen: Measurements) -> str:
     """The most accurate of the methods that are shown to beat voting, or else voting."""
@@ -149,22 +142,26 @@ def safe_method(seen: Measurements) -> str:
     return next((str(name) for name in better if name in seen.needs), VOTING)
 
 
-def _cheaper(seen: Measurements, method: str) -> list[str]:
-    names = seen.cost.index[seen.cost < seen.cost[seen.paid_by(method)]]
-    is_vote = seen.points["policy"] == "vote"  # the simplest, of equally cheap ones
-    return sorted(names, key=lambda name: (seen.cost[name], not is_vote[name]))
+def savings_among(
+    seen: Measurements, rows: pd.DataFrame, rivals: pd.DataFrame, limit: float, unit: str
+) -> Savings:
+    """Those of the `rows` of `seen.points` that cost under `limit`, set against the `rivals`."""
+    is_simplest = rows["policy"].isin(["vote", "alone"])  # of equally cheap ones
+    in_order = rows.assign(other=~is_simplest).sort_values([unit, "other"], kind="stable")
+    curves = [[*curve.index] for _, curve in in_order[::-1].groupby("policy", sort=False)]
+    return Savings(rivals, seen.policies, curves, [*in_order.index[in_order[unit] < limit]])
 
 
 def savings_on(seen: Measurements, method: str) -> Savings:
-    """The policies that cost less than `method`, set against every method."""
-    return Savings(seen.methods, seen.policies, [seen.curves()], _cheaper(seen, method))
+    """The policies that cost less than `method`, against every method. `full` is a dearer `lazy`."""
+    rows = seen.points.drop(["as recorded", "unified", "full"], errors="ignore")
+    return savings_among(seen, rows, seen.methods, seen.cost[seen.paid_by(method)], seen.unit)
 
 
-def shorter_votes(seen: Measurements) -> Savings:
+def _shorter_votes(seen: Measurements) -> Savings:
     """The stopping rules, set against plain voting alone."""
-    rules = seen.points["policy"].isin(["vote", *DIALS])
-    curves = [curve for curve in seen.curves() if rules[curve[0]]]
-    return Savings(seen.methods[[VOTING]], seen.policies, [curves], _cheaper(seen, VOTING))
+    rows, limit = seen.points["policy"].isin(["vote", *DIALS]), seen.cost[seen.paid_by(VOTING)]
+    return savings_among(seen, seen.points[rows], seen.methods[[VOTING]], limit, seen.unit)
 
 # %% ../../nbs/07_analysis/08_recommendation.ipynb #2be6eca1
 class Finding(NamedTuple):
@@ -183,9 +180,8 @@ def in_points(amount: float) -> str:
 
 
 def in_dollars(cost: float) -> str:
-    """The cost of a question, as that of a thousand."""
-    places = max(-1 - floor(log10(cost)), 2) if cost > 0 else 2  # three significant figures
-    return f"${1000 * cost:,.{places}f}"
+    """The cost of a question, as that of a million."""
+    return f"${1e6 * cost:,.{0 if cost >= 1e-4 else 2}f}"
 
 
 def with_interval(gain: float, low: float, high: float) -> str:
@@ -202,9 +198,9 @@ def _spent(seen: Measurements, policy: str, beyond: str | None = None) -> str:
     costs = seen.points.filter(["dollars", "tokens", "calls"]).T
     cost = costs[policy] - (costs[beyond] if beyond else 0)
     calls = f"{cost['calls']:,.1f} calls a question"
-    if seen.unit == "dollars":
-        return f"{calls} ({in_dollars(cost['dollars'])} a thousand questions)"
-    return f"{calls} ({cost['tokens']:,.0f} tokens)" if seen.unit == "tokens" else calls
+    if cost.get("dollars", 0) > 0:
+        return f"{calls} ({in_dollars(cost['dollars'])} a million questions)"
+    return f"{calls} ({cost['tokens']:,.0f} tokens)" if cost["tokens"] > 0 else calls
 
 # %% ../../nbs/07_analysis/08_recommendation.ipynb #7f4fa9ac
 def about_voting(seen: Measurements, margin: float) -> Iterator[Finding]:
@@ -300,71 +296,116 @@ class Recommendation:
     text: str
     method: str
     pays_for: str | None = None  # the row of the budget table that costs what the method does
-    policy: str | None = None  # within the margin of the best, and cheaper
+    policy: str | None = None  # within the margin of the best, and cheaper; or the best model
     shorter_vote: str | None = None  # failing that, within the margin of plain voting
-    fit: dict[str, Any] | None = None  # among priced models, the keywords of `fit` for a cascade
-    model: str | None = None  # or else the one to use alone
-
-    @classmethod
-    def of(cls, findings: Sequence[Finding], text: str, method: str, **choice: Any) -> Self:
-        known, unsettled = ([f.text for f in findings if f.known == side] for side in (True, False))
-        return cls(known, unsettled, text, method, **choice)
 
 
-def at_most_loses(loss: float, to: str) -> str:
-    """The bound that decided for a saving, in a sentence."""
-    bound = f"loses at most {in_points(loss)} to" if loss > 0 else "is at least as accurate as"
-    return f"With 95% confidence it {bound} {to}, allowing for everything that was tried."
+def _advice(findings: Sequence[Finding], text: str, method: str, **rows: Any) -> Recommendation:
+    known, unsettled = ([f.text for f in findings if f.known == side] for side in (True, False))
+    return Recommendation(known, unsettled, text, method, **rows)
 
 
-def could_lose(loss: float, margin: float) -> str:
-    """The bound that decided against a saving, and how to accept it."""
-    text = f"On new questions it could lose up to {in_points(loss)} to the best, and the margin is "
-    text += f"{margin:g}."
+def _scored(seen: Measurements, policy: str) -> str:
+    return f"scored {seen.point(policy)['accuracy']:.1f}% for {_spent(seen, policy)}"
+
+
+def _weighed(
+    seen: Measurements, savings: Savings, margin: float, usual: str, best: str
+) -> tuple[str | None, str]:
+    """The saving and its evidence, or else None and how much the safest could lose to the `best`."""
+    if not (name := (passed := savings.within(margin)) or savings.safest()):
+        return None, ""
+    text, loss = f"{quote(name)}. It {_scored(seen, name)}, where {usual}.", savings.loss(name)
+    if passed:
+        bound = f"loses at most {in_points(loss)} to" if loss > 0 else "is at least as accurate as"
+        return (
+            name,
+            f"{text} With 95% confidence it {bound} {best}, allowing for all that was tried.",
+        )
     wider = f" If you can accept that, compare again with {option('margin', ceil(loss))}."
-    return text + wider * (loss <= 10)
+    return None, (
+        f"It is not settled whether a cheaper policy keeps up with {best}. The safest is {text} On "
+        f"new questions it could lose up to {in_points(loss)}, and the margin is {margin:g}."
+    ) + wider * (loss <= 10)
 
-# %% ../../nbs/07_analysis/08_recommendation.ipynb #62e02da4
-def _scored(seen: Measurements, policy: str, method: str) -> str:
-    return (
-        f"scored {seen.point(policy)['accuracy']:.1f}% for {_spent(seen, policy)}, where "
-        f"{_called(method)} scored {seen.summary['accuracy'][method]:.1f}% for "
-        f"{_spent(seen, seen.paid_by(method))}."
-    )
-
-
-def _called(method: str) -> str:
-    return "plain voting" if method == VOTING else quote(method)
-
-
-def _safe_default(seen: Measurements, method: str) -> str:
-    why = "No other method is shown to beat it" if method == VOTING else "It beats plain voting"
-    checks = ", with no checks" * (seen.paid_by(method) != seen.whole_pool)
-    return (
-        f"The safe default is {_called(method)} on all the paths{checks}. It scored "
-        f"{seen.summary['accuracy'][method]:.1f}% for {_spent(seen, seen.paid_by(method))}. {why}, "
-        "and no cheaper policy is shown to keep up with the best method."
-    )
-
-# %% ../../nbs/07_analysis/08_recommendation.ipynb #025f5be7
+# %% ../../nbs/07_analysis/08_recommendation.ipynb #28500f59
 def recommend(seen: Measurements, margin: float) -> Recommendation:
     """Apply every rule. `margin` is the loss, in points, that a saving must stay within."""
-    savings = savings_on(seen, method := safe_method(seen))
+    paid = seen.paid_by(method := safe_method(seen))
     findings = [*about_voting(seen, margin), *about_checks(seen, method, margin)]
     findings += about_methods(seen)
-    paid, shorter = seen.paid_by(method), None
-    if policy := savings.within(margin):
-        text = f"Use the policy {quote(policy)}. It {_scored(seen, policy, method)} "
-        text += at_most_loses(savings.loss(policy), "the best method")
-        return Recommendation.of(findings, text, method, pays_for=paid, policy=policy)
-    if safest := savings.safest():
-        text = "It is not settled whether a cheaper policy keeps up with the best method. The "
-        text += f"safest is {quote(safest)}. It {_scored(seen, safest, method)}"
-        findings.append(Finding(False, f"{text} {could_lose(savings.loss(safest), margin)}"))
-    if method == VOTING and (shorter := (votes := shorter_votes(seen)).within(margin)):
+    called = "plain voting" if method == VOTING else quote(method)
+    scored = f"scored {seen.summary['accuracy'][method]:.1f}% for {_spent(seen, paid)}"
+    usual, shorter = f"{called} {scored}", None
+    policy, text = _weighed(seen, savings_on(seen, method), margin, usual, "the best method")
+    if policy:
+        return _advice(findings, f"Use the policy {text}", method, pays_for=paid, policy=policy)
+    findings += [Finding(False, text)] * bool(text)
+    if method == VOTING and (votes := _shorter_votes(seen)).within(margin):
+        shorter, text = _weighed(seen, votes, margin, usual, "that vote")
+        findings.append(Finding(True, f"Voting can stop early, with the policy {text}"))
+    why = "No other method is shown to beat it" if method == VOTING else "It beats plain voting"
+    checks = ", with no checks" * (paid != seen.whole_pool)
+    text = (
+        f"The safe default is {called} on all the paths{checks}. It {scored}. {why}, and no "
+        "cheaper policy is shown to keep up with the best method."
+    )
+    return _advice(findings, text, method, pays_for=paid, shorter_vote=shorter)
+
+# %% ../../nbs/07_analysis/08_recommendation.ipynb #d2aac6b5
+_WORTHWHILE = 0.95  # of the reference's price
+
+
+def _about_cascades(seen: Measurements, rows: pd.DataFrame, best: str) -> Iterator[Finding]:
+    yield Finding(True, f"The most accurate model is {quote(best)}. It {_scored(seen, best)}.")
+    if len(cascades := rows[rows["policy"] != "alone"]):
+        top = str(cascades["accuracy"].idxmax())
+        gain = score_interval(seen.policies[top] - seen.policies[best], RISK / len(cascades))
+        if gain[1] > 0:
+            text = f"The cascade {quote(top)} beats it by {with_interval(*gain)}."
+            yield Finding(True, f"{text} It {_scored(seen, top)}.")
+
+
+def recommend_cascade(
+    seen: Measurements, rows: pd.DataFrame, best: str, margin: float
+) -> Recommendation:
+    """What to use of these `rows` of `seen.points`, in which `best` is the best model alone."""
+    findings, method = [*_about_cascades(seen, rows, best)], safe_method(seen)
+    limit = _WORTHWHILE * (price := seen.point(best)["dollars"])
+    cheaper = rows[rows["dollars"].lt(limit) & rows["policy"].ne("two-agree")]  # it has no command
+    models = seen.policies[rows.index[rows["policy"] == "alone"]]
+    savings = savings_among(seen, cheaper, models, limit, "dollars")
+    usual = f"the best model {_scored(seen, best)}"
+    policy, text = _weighed(seen, savings, margin, usual, "the best model")
+    if policy:
+        saved = f"That saves {1 - seen.point(policy)['dollars'] / price:.0%} of the cost."
+        return _advice(findings, f"Use {text} {saved}", method, policy=policy)
+    findings += [Finding(False, text)] * bool(text)
+    why = (
+        f"These {len(seen.policies):,} questions do not show that any cheaper model or cascade "
+        f"stays within {in_points(margin)} of it."
+        if text
+        else "There is nothing to save: it is the most accurate model, and none costs much less."
+    )
+    return _advice(findings, f"Use {quote(best)}. {why}", method, policy=best)
+
+# %% ../../nbs/07_analysis/08_recommendation.ipynb #5ddbfb13
+def recommend_match(seen: Measurements, dearest: str, method: str) -> Recommendation:
+    """What to use without gold, where `dearest` is the row of that model alone."""
+    name, price = "match within 5%", seen.point(dearest)["dollars"]
+    findings = [
+        Finding(True, f"The dearest model is {quote(dearest)}, at {_spent(seen, dearest)}."),
+        Finding(False, "Without gold, it is not known how often that model is right."),
+    ]
+    if name not in seen.points.index or (row := seen.point(name))["dollars"] >= _WORTHWHILE * price:
         text = (
-            f"Voting can stop early. The policy {quote(shorter)} {_scored(seen, shorter, method)}"
+            f"Use {quote(dearest)}. These {len(seen.policies):,} questions do not show that any "
+            "cheaper cascade gives its answer on 95% of them. More questions may."
         )
-        findings.append(Finding(True, f"{text} {at_most_loses(votes.loss(shorter), 'that vote')}"))
-    text = _safe_default(seen, method)
-    return Recommendation.of(findings, text, method, pays_for=paid, shorter_vote=shorter)
+        return _advice(findings, text, method, policy=dearest)
+    text = (
+        f"Use {quote(name)}. It gave the dearest model's answer on {row['accuracy']:.1f}% of the "
+        f"questions, for {_spent(seen, name)}. That saves {1 - row['dollars'] / price:.0%} of the "
+        "cost. With 90% confidence, it differs on at most 5% of new questions."
+    )
+    return _advice(findings, text, method, policy=name)

@@ -214,7 +214,7 @@ def _summary(name: str, it: Comparison) -> dict[str, object]:
         "one_path": curves["vote", 1],
         **{column: vote[column] for column in INTERVAL},
         "ceiling": vote.get("ceiling", nan),
-        "recommended": it.advice and (it.advice.policy or it.advice.model or it.method),
+        "recommended": it.advice and (it.advice.policy or it.method),
     }
 
 

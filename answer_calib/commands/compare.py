@@ -25,7 +25,7 @@ from ..analysis.budget import OwnPolicy
 from ..analysis.comparison import Comparison
 from ..analysis.measuring import Scorer, measure, score_methods
 from ..analysis.pool import Pool
-from ..analysis.recommendation import DEFAULT_MARGIN, check_margin, quote
+from ..analysis.recommendation import DEFAULT_MARGIN, check_margin, in_dollars, quote
 from ..analysis.side_by_side import SideBySide, side_by_side, stacked
 from ..answers.kinds import Answers
 from .conditions import kind_for, with_conditions
@@ -41,7 +41,7 @@ from ..io.fits import save_calibrator
 from ..io.pool import write_pool
 from ..io.sources import Source
 from ..learning.methods import Method, method_named
-from ..report.glossary import definitions, own_rows, quoted_names
+from ..report.glossary import cascade_definitions, definitions, own_rows, quoted_names
 from ..report.next_steps import decision, next_steps
 from ..report.page import TITLE, Page, notebook_of, priced_rows
 from ..roscoe.models import preset_named
@@ -89,18 +89,24 @@ def show(saved: FilePath) -> Page:
 _fill = TextWrapper(100, break_long_words=False, break_on_hyphens=False).fill
 
 
+def _priced_table(it: Comparison) -> pd.DataFrame:
+    rows = priced_rows(it)
+    table = rows.filter(["name", "accuracy", "agreement", "low", "high"])
+    table["for a million questions"] = rows["dollars"].map(in_dollars)
+    return table.rename(columns={"name": "policy"})
+
+
 def headlines(out: FilePath) -> tuple[pd.DataFrame | None, str]:
     """From one pool's report: its dollars, and its decision with the first command."""
     it = saved_comparison(Path(out, "comparison.json"))
     assert isinstance(it, Comparison)
     named = [name for name in quoted_names(it) if quote(name) in decision(it)]
-    said = [
-        f"{quote(name)} {meaning}" for name, meaning in definitions(named, own_rows(it)).items()
-    ]
-    parts = [] if it.alarms else [_fill(text) for text in [*said, decision(it)]]
+    meanings = definitions(named, own_rows(it)) | cascade_definitions(it)
+    said = " ".join(f"{quote(name)} {meaning}" for name, meaning in meanings.items())
+    parts = [] if it.alarms else [_fill(text) for text in (said, decision(it)) if text]
     for purpose, commands in islice(next_steps(it, str(out)), bool(parts)):
         parts.append(f"{_fill(purpose)}\n{indent(commands, '  ')}")
-    return priced_rows(it) if it.is_cascade else None, "".join(f"\n\n{part}" for part in parts)
+    return _priced_table(it) if it.is_cascade else None, "".join(f"\n\n{part}" for part in parts)
 
 # %% ../../nbs/10_commands/08_compare.ipynb #11c2131c
 _DIGESTS = ".report.sha256"
@@ -248,7 +254,7 @@ def compare(
                 _save_part(pool, it, draft / at, Path(out, at))
             if it.advice and "learned" in it.trainers:
                 _save_learned(pool, protocol, answers, draft / at)
-            _warn(name, [*pool.notes, *it.alarms, *it.left_out])
+            _warn(name, [*it.origin.notes, *it.alarms, *it.left_out])
             _save(it, draft / at, Path(out, at))
         tables = _save_together(found, measured, draft, out) if len(measured) > 1 else it.tables
         _claim(draft, Path(out), [*found.files, batch_input, gold, *files.values()])

@@ -11,6 +11,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import pandas as pd
+
 from ..analysis.comparison import Comparison
 from ..core.errors import flag
 from ..core.logprobs import LOGPROB_SIGNALS
@@ -178,16 +180,30 @@ def run_command(comparison: Comparison, folder: str) -> str | None:
     return _on_new(it, spending, _method(it, folder), reads)
 
 # %% ../../nbs/08_report/02_next_steps.ipynb #dfc29020
-def _cascade_steps(
-    it: Comparison, options: Mapping[str, Any], folder: str
-) -> Iterator[tuple[str, str]]:
-    fit = _fit(it, folder, options)
-    yield "This command fits the cascade on the whole pool.", _written(fit)
-    live = {"models": "MODELS.toml", "policy": fit.options["out"]}
+def _cascade_steps(it: Comparison, name: str, folder: str) -> Iterator[tuple[str, str]]:
+    point = it.tables["frontier"].query("name == @name").iloc[0]
+    purpose = "This command fits it on the whole pool."
+    if name in it.own_policies:
+        yield "This command replays it.", policy_commands(it, name, folder)
+        return
+    if point["policy"] == "match" or not it.graded:
+        limit = {} if pd.isna(point["dial"]) else {"max_error": float(point["dial"])}
+        fit = _fit(it, folder, {"match": it.reference, **limit})
+    else:
+        budget = 1.01 * point["dollars"] if pd.isna(point["dial"]) else point["dial"]
+        fit = _fit(it, folder, {"dollars": float(f"{budget:.3g}")})
+        purpose += " The budget is in dollars a question."
+    if point["policy"] == "alone":
+        purpose = (
+            "This command saves a policy: that model alone, unless a cascade clearly beats it."
+        )
+    yield purpose, _written(fit)
     yield (
         "This one then answers a new question. MODELS.toml has a table for each model, under the "
         "name that it has in this pool. The command serve takes the same two options.",
-        _written(_Step("ask", ["QUESTION"], live)),
+        _written(
+            _Step("ask", ["QUESTION"], {"models": "MODELS.toml", "policy": fit.options["out"]})
+        ),
     )
 
 
@@ -199,8 +215,8 @@ def decision(it: Comparison) -> str:
 def next_steps(it: Comparison, folder: str) -> Iterator[tuple[str, str]]:
     """The commands that act on the decision, each after a sentence that says what it does."""
     if it.is_cascade:
-        if it.advice and it.advice.fit:
-            yield from _cascade_steps(it, it.advice.fit, folder)
+        if it.advice and it.advice.policy:
+            yield from _cascade_steps(it, it.advice.policy, folder)
         return
     if commands := run_command(it, folder):
         purpose = "This does so on new questions. Put your own values for the words in capitals."

@@ -178,8 +178,8 @@ def _cost_axis(ax: Axes, costs: pd.Series) -> None:
         ax.xaxis.set_minor_formatter(NullFormatter())
     ax.set_xlabel(f"{str(costs.name).capitalize()} a question")
     if costs.name == "dollars":
-        ax.xaxis.set_major_formatter(FuncFormatter(lambda cost, _: f"${1000 * cost:,g}"))
-        ax.set_xlabel("Dollars for 1,000 questions")
+        ax.xaxis.set_major_formatter(FuncFormatter(lambda cost, _: f"${1e6 * cost:,.10g}"))
+        ax.set_xlabel("Dollars for a million questions")
     elif ax.get_xscale() == "log" or costs.max() >= 1000:
         ax.xaxis.set_major_formatter(EngFormatter(sep=""))
 
@@ -216,12 +216,12 @@ def _interval_bars(ax: Axes, rows: pd.DataFrame, colour: str) -> None:
 
 # %% ../../nbs/08_report/01_plots.ipynb #7efde5f3
 def plot_dollars(points: pd.DataFrame, ax: Axes, *, reference: str) -> None:
-    """Every row of `DollarScores.points`, with its interval."""
+    """Every row of `cascade_points`, with its interval."""
     rows = _measured(points, ax)
-    is_alone = rows["name"] == rows["policy"] + " alone"
-    models, names = rows[is_alone], [*rows.loc[~is_alone, "policy"].unique()]
+    models, cascades = rows[rows["policy"] == "alone"], rows[rows["policy"] != "alone"]
+    names, alone = [*cascades["policy"].unique()], [*models["name"].str.removesuffix(" alone")]
     for name, spare in zip(names, cycle(COLOURS[3:7]), strict=False):
-        own = rows[~is_alone & rows["policy"].eq(name)].sort_values("dollars", kind="stable")
+        own = cascades[cascades["policy"] == name].sort_values("dollars", kind="stable")
         style, colour = CASCADE_STYLES.get(name, ("^", spare))
         ax.plot(own["dollars"], own["accuracy"], style, color=colour, markersize=6, zorder=3)
         if name == "fitted" and len(own) > 1:
@@ -233,11 +233,11 @@ def plot_dollars(points: pd.DataFrame, ax: Axes, *, reference: str) -> None:
         ax.plot(*place, marker=_numeral(number), ms=8 if number < 10 else 12, **_NUMERAL)
     ax.scatter(places[:, 0], places[:, 1], s=260, color="0.9", edgecolors=_GREY, zorder=4)
     _interval_bars(ax, models, _GREY)
-    price, accuracy = places[[*models["policy"]].index(reference)]
+    price, accuracy = places[alone.index(reference)]
     ax.axvline(price, color="0.4", linestyle=":")
     ax.axhline(accuracy, color="0.4", linestyle=":")
     _cost_axis(ax, rows["dollars"])
-    _legend(ax, [*names, *models["policy"]])
+    _legend(ax, [*names, *alone])
 
 # %% ../../nbs/08_report/01_plots.ipynb #ced09958
 def plot_answered(coverage: pd.DataFrame, ax: Axes) -> None:
