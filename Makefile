@@ -56,12 +56,15 @@ export: .venv/installed
 
 # All of reports/, one step at a time, since some are timings. It needs the reference data that
 # CONTRIBUTING.md describes. For a part: make reports ONLY="reproduce ask", or SKIP=roscoe_parity.
-ONLY ?= recent_pools signals guarantee reading reading_peers compare ask serve reproduce roscoe_parity
+ONLY ?= cascades cascade_peers recent_pools signals guarantee reading reading_peers compare ask serve reproduce roscoe_parity
 reports:
 	$(MAKE) -j1 $(addprefix report-,$(filter-out $(SKIP),$(ONLY)))
 
 report-reproduce: .venv/installed
 	$(BIN)/answer-calib reproduce --out reports
+
+report-cascades: .venv/installed
+	$(BIN)/papermill nbs/reports/cascades.ipynb -p out reports/cascades
 
 report-%: .venv/installed
 	$(BIN)/python benchmarks/$*.py

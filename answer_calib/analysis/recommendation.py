@@ -384,7 +384,7 @@ def recommend_cascade(
     why = (
         f"These {len(seen.policies):,} questions do not show that any cheaper model or cascade "
         f"stays within {in_points(margin)} of it."
-        if text
+        if savings.cheaper
         else "There is nothing to save: it is the most accurate model, and none costs much less."
     )
     return _advice(findings, f"Use {quote(best)}. {why}", method, policy=best)
