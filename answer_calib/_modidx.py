@@ -1955,6 +1955,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                               'answer_calib/core/decision.py'),
                                             'answer_calib.core.decision.Decision.chosen': ( '01_method/decision.html#decision.chosen',
                                                                                             'answer_calib/core/decision.py'),
+                                            'answer_calib.core.decision.Decision.cost': ( '01_method/decision.html#decision.cost',
+                                                                                          'answer_calib/core/decision.py'),
                                             'answer_calib.core.decision.Decision.doubted': ( '01_method/decision.html#decision.doubted',
                                                                                              'answer_calib/core/decision.py'),
                                             'answer_calib.core.decision.Decision.fields': ( '01_method/decision.html#decision.fields',

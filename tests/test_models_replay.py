@@ -72,3 +72,8 @@ def test_a_missing_price_is_not_taken_for_zero(cost):
     decision = calibrate([{"answer": "7", "cost": 1}, {"answer": "7", "cost": cost}], policy="vote")
     assert decision.cost is None
     assert "cost" not in decision.to_dict()
+
+
+def test_a_methods_decision_costs_all_the_paths():
+    assert calibrate(paths([7, 7], 8)).cost == pytest.approx(1.02)
+    assert calibrate(["7", "7"]).cost is None

@@ -135,6 +135,11 @@ class Decision:
         return self.chosen.as_message()
 
     @property
+    def cost(self) -> float | None:
+        """What its paths cost, in US dollars, or None if a price is not known."""
+        return None if isnan(dollars := dollars_of(self.ballot.paths)) else dollars
+
+    @property
     def id(self) -> str | int | None:
         """The question's id."""
         return self.ballot.id
