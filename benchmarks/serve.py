@@ -1,11 +1,11 @@
 """The proxy's requests a second beside its-hub and optillm, and its losses and memory under load.
 
-    python benchmarks/serve.py [--peers FOLDER] [--requests 500] [--long 10000] [--samples 5]
+    python benchmarks/serve.py [--peers FOLDER] [--requests 300] [--long 10000] [--samples 5]
 
 The peers are installed with uv in two environments under FOLDER, by default a temporary one.
 
-Every proxy votes on the same number of samples from one loopback mock, which answers at once and
-spoils one sample in five. The proxy, the mock and the clients each have a process, and share the
+Every proxy votes on the same number of samples from one loopback mock, which spoils one sample in
+five. The proxy, the mock and the clients each have a process, and share the
 machine. A request is lost unless it gets status 200 and a reply that the mock wrote.
 """
 
@@ -29,6 +29,7 @@ from aiohttp import web
 from results import save
 from tabulate import tabulate
 
+LATENCIES = (0.1, 0)  # seconds
 OPTILLM_NEEDS = "flask openai httpx cerebras_cloud_sdk numpy networkx z3-solver sympy pyyaml"
 PEERS = {  # with its own requirements, optillm would bring torch
     "its-hub": [["its-hub[iaas]==1.2.0"]],
@@ -53,12 +54,13 @@ def free_port():
         return listener.getsockname()[1]
 
 
-def mock(port, samples, failing):
+def mock(port, samples, latency, failing):
     """Counts the `samples` that it makes, and answers a share `failing` of calls with a 500."""
     chance = random.Random(0)
 
     async def complete(request):
         body = await request.json()
+        await asyncio.sleep(latency.value)
         if chance.random() < failing.value:
             return web.json_response({"error": {"message": "The server had an error"}}, status=500)
         a, b = map(int, re.findall(r"\d+", body["messages"][-1]["content"]))
@@ -142,15 +144,19 @@ async def lost_of(session, fields, numbers, clients):
     return len(numbers) - answered
 
 
-async def speed(name, contender, count, samples):
+async def speeds(name, contender, count, samples, latency):
     command, configuration, fields = contender
+    rows, latency.value = [], 0
     async with started(command, configuration) as (session, process):
         await lost_of(session, fields, range(50), 50)
-        start, cpu, made = time.perf_counter(), sum(process.cpu_times()[:2]), samples.value
-        lost = await lost_of(session, fields, range(50, 50 + count), 50)
-        rate = (count - lost) / (time.perf_counter() - start)
-        cpu = 1000 * (sum(process.cpu_times()[:2]) - cpu) / count
-    return [name, f"**{rate:.0f}**", f"{cpu:.1f}", f"{(samples.value - made) / count:.1f}", lost]
+        for turn, latency.value in enumerate(LATENCIES, 1):
+            start, cpu, made = time.perf_counter(), sum(process.cpu_times()[:2]), samples.value
+            lost = await lost_of(session, fields, range(turn * count, (turn + 1) * count), 50)
+            rate = (count - lost) / (time.perf_counter() - start)
+            cpu, made = 1000 * (sum(process.cpu_times()[:2]) - cpu), samples.value - made
+            figures = f"**{rate:.0f}**", f"{cpu / count:.1f}", f"{made / count:.1f}"
+            rows.append([f"{latency.value:g} s", name, *figures, lost])
+    return rows
 
 
 async def endurance(contender, count):
@@ -171,24 +177,28 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     scratch = tempfile.TemporaryDirectory()
     parser.add_argument("--peers", type=Path, default=Path(scratch.name))
-    parser.add_argument("--requests", type=int, default=500)
+    parser.add_argument("--requests", type=int, default=300)
     parser.add_argument("--long", type=int, default=10_000)
     parser.add_argument("--samples", type=int, default=5)
     args = parser.parse_args()
     install(args.peers)
-    port, samples, failing = free_port(), multiprocessing.Value("i"), multiprocessing.Value("d")
-    multiprocessing.Process(target=mock, args=(port, samples, failing), daemon=True).start()
+    port, (samples, latency, failing) = free_port(), map(multiprocessing.Value, "idd")
+    multiprocessing.Process(
+        target=mock, args=(port, samples, latency, failing), daemon=True
+    ).start()
     proxies = contenders(args.peers.resolve(), f"http://127.0.0.1:{port}/v1", args.samples)
-    speeds = [asyncio.run(speed(*each, args.requests, samples)) for each in proxies.items()]
-    failing.value = 0.1
+    runs = [asyncio.run(speeds(*each, args.requests, samples, latency)) for each in proxies.items()]
+    rows = [row for at_one_latency in zip(*runs, strict=True) for row in at_one_latency]
+    latency.value, failing.value = 0, 0.1
     long = asyncio.run(endurance(proxies["answer_calib"], args.long))
-    head = ["Proxy", "Requests a second", "CPU ms a request", "Samples a request", "Lost"]
+    head = ["Mock's latency", "Proxy", "Requests a second", "CPU ms each", "Samples each", "Lost"]
     save(
         "serve",
         "The proxy under load",
         __doc__.split("\n\n")[-1],
-        f"50 clients make {args.requests:,} requests, after 50 that warm the proxy up.",
-        tabulate(speeds, head, "github", disable_numparse=True),
+        f"50 clients make {args.requests:,} requests, after 50 that warm the proxy up. Each has "
+        "its default settings: its-hub makes one call a sample, and at most 32 at once.",
+        tabulate(rows, head, "github", disable_numparse=True),
         "Then answer_calib alone has 200 clients, which never retry, and a tenth of the mock's "
         "calls fail with status 500.",
         tabulate(long, ["Requests", "Lost", "Resident MB"], "github", disable_numparse=True),

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['OneCall', 'UnlessOpenEnded', 'Proxy', 'first_path', 'Exchange']
 
-# %% ../../nbs/12_proxy/03_routes.ipynb #7e40f5a0
+# %% ../../nbs/12_proxy/03_routes.ipynb #bf63ac43
 import time
 from collections import defaultdict
 from collections.abc import Mapping
@@ -23,6 +23,7 @@ from ..core.errors import InputError
 from ..core.loop import best_so_far
 from ..core.policies import Draw, Move, Policy
 from ..io.completions import read_completion
+from ..learning.fitted import FittedPolicy
 from ..llm.calls import ModelError
 from ..llm.endpoint import chat_fields
 from ..llm.models import ModelEntry
@@ -97,7 +98,7 @@ def _needs_strong(decision: Decision, proxy: Proxy) -> bool:
     is_unsafe = is_open_ended or bool(getattr(proxy.policy, "match", None))
     return is_unsafe and not decision.accepted and decision.chosen.model != proxy.strong
 
-# %% ../../nbs/12_proxy/03_routes.ipynb #d223be0f
+# %% ../../nbs/12_proxy/03_routes.ipynb #208d018d
 class Exchange:
     """One request, and what has become of it."""
 
@@ -136,7 +137,8 @@ class Exchange:
             return "uncovered", "A policy does not cover n above 1, audio, or functions."
         try:
             live = await self.proxy.question(asked)
-            return ("uncovered", why) if (why := live.why_not) else await self._decided(live)
+            why = live.why_not if isinstance(live.policy, FittedPolicy) else None
+            return ("uncovered", why) if why else await self._decided(live)
         except ModelError:
             return "fallback", _FAILED
         except InputError as error:
