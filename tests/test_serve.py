@@ -260,6 +260,12 @@ def test_an_upstream_error_has_an_honest_status_and_no_secret(model, monkeypatch
         assert client.metric("requests_total") == len(statuses)
 
 
+@pytest.mark.parametrize("sent", [{"choices": [{"text": "7"}]}, {"choices": []}, "<html>", [1]])
+def test_a_reply_that_is_no_chat_completion_is_a_502(model, client, sent):
+    model.respond = lambda _: sent
+    assert client.post(model="direct/m").status_code == 502
+
+
 def test_no_request_is_lost_when_calls_fail(model, client):
     calls = iter(range(10**6))
     model.respond = lambda body: (failing(500) if next(calls) % 10 == 0 else right)(body)
@@ -299,6 +305,12 @@ def test_some_requests_go_once_as_they_are(pair, sent, route, name):
     assert facts["why_not"] and facts["cost"] > 0
 
 
+def test_a_named_policy_has_the_paths_of_the_models_file(pair):
+    pair.models["small"]["paths"] = 12
+    with proxy(models=pair.models, policy="vote") as client:
+        assert client.ask().answer_calib["calls"] == 13
+
+
 def test_an_open_ended_reply_comes_from_the_last_model(pair):
     pair.small.respond, pair.large.respond = poet, replying(lambda *_: "Violets are blue.")
     with proxy(models=pair.models, policy="lead") as client:
@@ -307,6 +319,23 @@ def test_an_open_ended_reply_comes_from_the_last_model(pair):
     assert (len(pair.small.bodies), [b["temperature"] for b in pair.large.bodies]) == (1, [0])
     assert reply.answer_calib["why_not"] == "No path gives an answer."
     assert reply.answer_calib["cost"] == pytest.approx((80 + 60 * 50) / 1e6)
+
+
+def test_text_in_place_of_a_tool_call_comes_from_the_last_model(pair):
+    pair.small.respond = replying(lambda *_: "The answer is 0.")
+    with proxy(models=pair.models, policy="lead") as client:
+        reply = client.ask(tools=TOOLS)
+    assert reply.choices[0].message.content.endswith("The answer is 7.")
+    assert (reply.answer_calib["route"], reply.answer_calib["accepted"]) == ("fallback", False)
+
+
+def test_a_setting_that_asks_for_nothing_does_not_overrule_the_models_file(pair):
+    pair.models["small"] |= {"logprobs": True, "presence_penalty": 1}
+    with proxy(models=pair.models, policy="lead") as client:
+        client.ask(logprobs=False, presence_penalty=0, tools=[], parallel_tool_calls=False)
+    [body] = pair.small.bodies
+    assert (body["logprobs"], body["presence_penalty"], body.get("tools")) == (True, 1, None)
+    assert body["parallel_tool_calls"] is False
 
 
 def test_with_one_model_an_open_ended_reply_takes_one_request(model, client):
@@ -489,18 +518,8 @@ def test_sigterm_finishes_requests_and_audits(pair, out, tmp_path):
     )
     (file := tmp_path / "models.toml").write_text("".join(tables))
     main = "import sys; from answer_calib.cli.main import main; sys.exit(main())"
-    command = [
-        sys.executable,
-        "-c",
-        main,
-        "serve",
-        "--models",
-        file,
-        "--record",
-        out,
-        "--port",
-        "0",
-    ]
+    command = [sys.executable, "-c", main, "serve", "--port=0"]
+    command += ["--models", file, "--record", out]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
         try:
             client = Client(re.search(r"http://127.0.0.1\S+", process.stderr.readline())[0])
@@ -576,4 +595,4 @@ def test_an_inspect_eval_needs_only_the_base_url(client, tmp_path):
     home = {"OPENAI_API_KEY": "none", "HOME": str(tmp_path), "XDG_DATA_HOME": str(tmp_path)}
     command = [sys.executable, "-c", script, client.url]
     subprocess.run(command, check=True, cwd=tmp_path, env=os.environ | home, timeout=300)
-    assert client.metric("requests_total", accepted="true") == 3
+    assert (client.metric("requests_total"), client.metric("accepted_share")) == (3, 1)

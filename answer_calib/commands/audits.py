@@ -51,7 +51,7 @@ class Metrics(CollectorRegistry):
     def __init__(self) -> None:
         super().__init__()
         ours: dict[str, Any] = {"namespace": "answer_calib", "registry": self}
-        self.requests = Counter("requests", "Requests", ["route", "status", "accepted"], **ours)
+        self.requests = Counter("requests", "Requests", ["route", "status"], **ours)
         self.calls = Counter("calls", "Calls to each model", ["model"], **ours)
         self.dollars = Counter("dollars", "US dollars spent on each model", ["model"], **ours)
         self.audits = Counter("audits", "Audits: agreed, disagreed or dropped", ["outcome"], **ours)
@@ -79,7 +79,7 @@ class Auditor:
 
     def take(self, exchange: Exchange, status: int, accepted: bool) -> None:
         """Close the account of a request that is over, after an audit if it is picked for one."""
-        self.metrics.requests.labels(exchange.route, status, str(accepted).lower()).inc()
+        self.metrics.requests.labels(exchange.route, status).inc()
         if status == 200:
             self.metrics.tally(self.metrics.accepted, accepted)
         if status == 200 and exchange.live and SystemRandom().random() < self.share:
@@ -92,9 +92,8 @@ class Auditor:
     async def finish(self) -> None:
         """Let the audits end, and drop those that take too long."""
         with suppress(TimeoutError):
-            await asyncio.wait_for(
-                asyncio.gather(*self._tasks, return_exceptions=True), AUDIT_GRACE
-            )
+            async with asyncio.timeout(AUDIT_GRACE):
+                await asyncio.gather(*self._tasks, return_exceptions=True)
 
     async def _audit(self, exchange: Exchange, live: LiveQuestion) -> None:
         outcome, is_whole = "dropped", False

@@ -8,6 +8,7 @@ __all__ = ['Json', 'ChatRequest', 'Refusal', 'relay', 'completion_of', 'chunks']
 # %% ../../nbs/12_proxy/01_chat.ipynb #20511689
 import asyncio
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from itertools import count
 from typing import Any, cast
 from urllib.parse import urlsplit
@@ -57,10 +58,9 @@ class Refusal(Exception):
     """An error for the client."""
 
     def __init__(self, status: int, message: str, code: str = "", param: str = "") -> None:
-        self.status, self.headers = status, {"x-should-retry": "false"}
         kind = "server" if status >= 500 else "rate_limit" if status == 429 else "invalid_request"
         named = {"type": f"{kind}_error", "param": param or None, "code": code or None}
-        self.body = {"error": {"message": message} | named}
+        self.status, self.body = status, {"error": {"message": message} | named}
 
 
 def _refusal(name: str, model: NamedModel, error: object) -> Refusal:
@@ -76,24 +76,26 @@ def _refusal(name: str, model: NamedModel, error: object) -> Refusal:
     return Refusal(status, f"The server of {name} answered {error.status}.", code)
 
 # %% ../../nbs/12_proxy/01_chat.ipynb #8fe7e264
+_LIMITS = {"max_tokens", "max_completion_tokens"}
+
+
 async def relay(entry: ModelEntry, asked: ChatRequest, spent: Spent) -> Json:
     """The model's own completion. Its calls are counted in `spent`."""
     model = cast(NamedModel, entry.model)
-    defaults = {**entry.settings, **(model.extra or {})}
-    if asked.settings.keys() & (limits := {"max_tokens", "max_completion_tokens"}):
-        defaults = {name: value for name, value in defaults.items() if name not in limits}
-    body = {name: value for name, value in defaults.items() if value is not None}
+    unsent = _LIMITS if asked.settings.keys() & _LIMITS else ()
+    usual = {**entry.settings, **(model.extra or {})}
+    body = {name: v for name, v in usual.items() if v is not None and name not in unsent}
     body |= asked.settings | {"model": model.model, "messages": asked.messages}
     for tries in count(1):
         spent.calls += 1
         try:
-            fault = reply = await connect(model).post(body)
+            reply = await connect(model).post(body)
         except CallFailed as lost:
-            fault = reply = lost
-        if isinstance(reply, ErrorResponse):
-            fault = explained(reply, entry.label)
-        elif isinstance(reply, dict) and reply.get("choices"):
-            break
+            reply = lost
+        with suppress(LookupError, TypeError):
+            if {type(choice["message"]) for choice in reply["choices"]} == {dict}:
+                break
+        fault = explained(reply, entry.label) if isinstance(reply, ErrorResponse) else reply
         spent.calls -= isinstance(fault, TurnedAway)
         if not isinstance(fault, CallFailed) or tries > min(fault.retries, 2):
             raise _refusal(entry.label, model, reply)
@@ -114,7 +116,9 @@ def completion_of(upstream: Json, spent: Sequence[Spent], facts: Json) -> Json:
     usage["prompt_tokens_details"] = {"cached_tokens": total("cached_tokens")}
     usage["completion_tokens_details"] = {"reasoning_tokens": total("reasoning_tokens")}
     choices = [
-        choice | {"index": at, "message": {"role": "assistant"} | choice["message"]}
+        choice
+        | {"index": at, "finish_reason": choice.get("finish_reason") or "stop"}
+        | {"message": {"role": "assistant"} | choice["message"]}
         for at, choice in enumerate(upstream["choices"])
     ]
     whole = {"object": "chat.completion", "choices": choices, "usage": usage}
@@ -123,15 +127,13 @@ def completion_of(upstream: Json, spent: Sequence[Spent], facts: Json) -> Json:
 # %% ../../nbs/12_proxy/01_chat.ipynb #198fedc5
 def chunks(completion: Json, *, with_usage: bool) -> Iterator[Json]:
     """The chunks of a stream that adds up to `completion`."""
-    head = {key: value for key, value in completion.items() if key not in ("usage", "answer_calib")}
+    head = {key: value for key, value in completion.items() if key != "usage"}
     head["object"] = "chat.completion.chunk"
-    last = head | {"answer_calib": completion["answer_calib"]}
     for choice in completion["choices"]:
         delta, place = {**choice["message"]}, {"index": choice["index"], "finish_reason": None}
         if calls := delta.get("tool_calls"):
             delta["tool_calls"] = [call | {"index": at} for at, call in enumerate(calls)]
         yield head | {"choices": [place | {"delta": delta, "logprobs": choice.get("logprobs")}]}
-        ending: Json = {"delta": {}, "finish_reason": choice.get("finish_reason") or "stop"}
-        yield last | {"choices": [place | ending]}
+        yield head | {"choices": [place | {"delta": {}, "finish_reason": choice["finish_reason"]}]}
     if with_usage:
-        yield last | {"choices": [], "usage": completion["usage"]}
+        yield head | {"choices": [], "usage": completion["usage"]}

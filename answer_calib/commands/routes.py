@@ -16,6 +16,7 @@ from uuid import uuid4
 from .ask import prepare
 from .chat import ChatRequest, Json, Refusal, completion_of, relay
 from .conditions import kind_for, settings_of
+from .inputs import PolicyGiven
 from .live import LiveQuestion
 from ..core.ballot import Ballot
 from ..core.decision import Decision, PolicyDecision, choose
@@ -57,6 +58,7 @@ class UnlessOpenEnded:
 
 # %% ../../nbs/12_proxy/03_routes.ipynb #4ff8a54a
 _SAMPLING = {"temperature", "top_p", "top_k", "min_p", "seed", "n"}
+_IDLE = {"logprobs": False, "frequency_penalty": 0, "presence_penalty": 0, "tools": []}
 _THE_CLIENTS = {"tools", "tool_choice", "response_format", "stop", "max_tokens"}
 
 
@@ -65,7 +67,7 @@ class Proxy:
     """The models, the policy, and the `strong` model that answers where it does not hold."""
 
     models: Mapping[str, ModelEntry]
-    policy: Policy | None
+    policy: PolicyGiven | None
     strong: str
     answers: str | None
     paths: int | None
@@ -73,7 +75,8 @@ class Proxy:
 
     async def question(self, asked: ChatRequest) -> LiveQuestion:
         """The request as a question for the policy. No call is made."""
-        given = {name: value for name, value in asked.settings.items() if name not in _SAMPLING}
+        sent = asked.settings.items()
+        given = {k: v for k, v in sent if k not in _SAMPLING and v != _IDLE.get(k)}
         given["extra_body"] = {name: given.pop(name) for name in given.keys() - chat_fields()}
         for name, entry in self.models.items():
             fitted = settings_of(self.policy, {**entry.settings, **given}, name)
@@ -91,33 +94,36 @@ def first_path(decision: Decision, model: str) -> int | None:
     return next((at for at, path in enumerate(decision.ballot.paths) if path.model == model), None)
 
 
-def _needs_strong(decision: Decision, proxy: Proxy) -> bool:
-    if decision.answer is None or decision.chosen is None:
-        return True
+def _why_strong(decision: Decision, proxy: Proxy, asked: ChatRequest) -> str | None:
+    if decision.answer == "[]" and asked.settings.get("tools"):
+        return "The reply calls no tool, so its text was not compared."
     is_open_ended = 2 * len(decision.ballot.voters) <= len(decision.ballot.paths)
-    is_unsafe = is_open_ended or bool(getattr(proxy.policy, "match", None))
-    return is_unsafe and not decision.accepted and decision.chosen.model != proxy.strong
+    is_cheap = decision.chosen and decision.chosen.model != proxy.strong
+    is_unsafe = is_cheap and (is_open_ended or getattr(proxy.policy, "match", None))
+    return decision.why_not if is_unsafe or decision.answer is None else None
 
 # %% ../../nbs/12_proxy/03_routes.ipynb #208d018d
 class Exchange:
     """One request, and what has become of it."""
 
+    route = "refused"
+    live: LiveQuestion | None = None
+    decision: PolicyDecision | None = None
+    path: int | None = None  # that is the reply, unless the request is passed on
+
     def __init__(self, proxy: Proxy) -> None:
         self.proxy, self.model, self.spent = proxy, proxy.strong, defaultdict[str, Spent](Spent)
         self.head: Json = {"id": f"chatcmpl-{uuid4().hex}", "created": int(time.time())}
-        self.route = "refused"
-        self.live: LiveQuestion | None = None
-        self.decision: PolicyDecision | None = None
-        self.path: int | None = None  # that is the reply, unless the request is passed on
 
     async def reply(self, asked: ChatRequest) -> Json:
         """The completion, or else a `Refusal`."""
         self.route, why_not = await self._route(asked)
         facts: Json = {"answer": None, "confidence": None, "accepted": not why_not}
         try:
-            upstream = self._drawn(self.path, facts) or await self._relayed(asked, facts)
+            upstream = self._drawn(facts) or await self._relayed(asked, facts)
         except Refusal:  # the best answer so far is better than none
-            if not (upstream := self._drawn(self.decision.path, facts) if self.decision else {}):
+            self.path = self.decision.path if self.decision else None
+            if not (upstream := self._drawn(facts)):
                 raise
         facts |= {"model": self.model, "route": self.route, "why_not": why_not}
         facts |= {"ignored": asked.ignored} if asked.ignored else {}
@@ -125,9 +131,9 @@ class Exchange:
 
     async def _route(self, asked: ChatRequest) -> tuple[str, str | None]:
         if asked.model.startswith("direct/"):
-            if (name := asked.model.removeprefix("direct/")) not in self.proxy.models:
+            self.model = asked.model.removeprefix("direct/")
+            if self.model not in self.proxy.models:
                 raise Refusal(404, "There is no such model; see /v1/models.", "model_not_found")
-            self.model = name
             return "direct", "The request named one model."
         if self.proxy.policy is None:
             return _NO_POLICY
@@ -136,32 +142,33 @@ class Exchange:
         if asked.settings.get("n", 1) != 1 or asked.settings.keys() & {"audio", "functions"}:
             return "uncovered", "A policy does not cover n above 1, audio, or functions."
         try:
-            live = await self.proxy.question(asked)
-            why = live.why_not if isinstance(live.policy, FittedPolicy) else None
-            return ("uncovered", why) if why else await self._decided(live)
+            return await self._decided(asked)
         except ModelError:
             return "fallback", _FAILED
         except InputError as error:
             return "uncovered", f"The policy cannot answer this request: {error}"
 
-    async def _decided(self, live: LiveQuestion) -> tuple[str, str | None]:
+    async def _decided(self, asked: ChatRequest) -> tuple[str, str | None]:
+        live = await self.proxy.question(asked)
+        if isinstance(live.policy, FittedPolicy) and (why := live.why_not):
+            return "uncovered", why
         self.live, self.spent, self.route = live, live.usage.by_model, "policy"
         self.decision = decision = await live.answer(UnlessOpenEnded(live.policy))
-        failed = live.failures or decision.interrupted
-        why_not = decision.why_not and (_FAILED if failed else decision.why_not)
-        self.path = first_path(decision, self.proxy.strong)
+        why = _why_strong(decision, self.proxy, asked)
+        is_strong = decision.chosen and decision.chosen.model == self.proxy.strong
+        self.path = decision.path if is_strong or not why else first_path(decision, self.model)
         if isinstance(live.policy, OneCall):
             return _NO_POLICY
-        if _needs_strong(decision, self.proxy):
-            return "fallback", why_not
-        self.path = decision.path
-        return "policy", why_not
+        has_failed = decision.why_not and (live.failures or decision.interrupted)
+        return "fallback" if why else "policy", _FAILED if has_failed else why or decision.why_not
 
-    def _drawn(self, path: int | None, facts: Json) -> Json:
-        live, decision, self.path = self.live, self.decision, None
-        if not (live and decision and path is not None and (choice := live.replies[path].choice)):
+    def _drawn(self, facts: Json) -> Json:
+        live, decision, path = self.live, self.decision, self.path
+        self.path = None
+        if not (live and decision) or path is None or "message" not in live.replies[path].choice:
             return {}
         self.path, self.model = path, decision.paths[path].model or self.model
+        choice = live.replies[path].choice
         facts["answer"] = decision.ballot.answers[path]
         if self.route == "policy":
             facts |= {"answer": decision.answer, "confidence": decision.confidence}

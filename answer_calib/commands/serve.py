@@ -13,12 +13,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from .chat import ChatRequest
-from .inputs import PolicyGiven, policy_given
+from .inputs import PolicyGiven, is_policy_name, policy_given
 from .routes import OneCall, Proxy
 from .sampling import whole_number
 from .traffic import prepare_record
 from ..core.errors import InputError, option, require
-from ..core.policies import Policy
 from ..io.files import FilePath
 from ..llm.models import ModelEntry, NamedModel, model_given
 from ..llm.roster import ModelsGiven, read_models
@@ -26,16 +25,12 @@ from ..llm.threads import Caller
 
 # %% ../../nbs/12_proxy/06_serve.ipynb #172ac67e
 def _models(
-    models: ModelsGiven | None, model: str | None, base_url: str | None
+    models: ModelsGiven | None, model: str | None, url: str | None
 ) -> dict[str, ModelEntry]:
-    if (models is None) == (model is None) or (models and base_url):
-        raise InputError(
-            f"give {option('models')}, or else {option('model')} and its {option('base_url')}"
-        )
-    name = model or ""
-    entries = read_models(
-        models or {name: ModelEntry(model_given(model, base_url, None), name=name)}
-    )
+    if (models is None) == (model is None) or (models and url):
+        one = f"{option('model')} and its {option('base_url')}"
+        raise InputError(f"give {option('models')}, or else {one}")
+    entries = read_models(models or {str(model): ModelEntry(model_given(model, url, None))})
     for name, entry in entries.items():
         if not isinstance(entry.model, NamedModel) or entry.model.is_local:
             raise InputError(f"the proxy calls servers, and {name} has no base URL")
@@ -77,14 +72,14 @@ def serve(
     """
     require("openai", "prometheus_client", "starlette", "uvicorn", extra="serve")
     from answer_calib.commands.audits import Auditor
-    from answer_calib.commands.server import KEY_NAME, Application, is_loopback, running
+    from answer_calib.commands.server import KEY_NAME, Server, is_loopback, running
 
     if not (key := os.environ.get(KEY_NAME, "").strip()) and not is_loopback(host):
         raise InputError(f"others can reach {host!r}, so set a key in {KEY_NAME}")
     *_, last = entries = _models(models, model, base_url)
-    chosen: Policy | None = OneCall(last) if record else None
-    if policy or len(entries) == 1:
-        chosen = policy_given(policy or "lead", paths)
+    chosen = policy or ("lead" if len(entries) == 1 else OneCall(last) if record else None)
+    if chosen and not is_policy_name(chosen):  # a name takes its paths from the models
+        chosen = policy_given(chosen, paths)
     match = getattr(chosen, "match", None)
     audit = audit if audit is not None else 1 if record and not policy else 0.02 if match else 0
     if not 0 <= audit <= 1:
@@ -97,6 +92,6 @@ def serve(
         if record:
             prepare_record(record)
         url = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}/v1"
-        with running(Application(proxy, auditor, key, *limits), listener):
+        with running(Server(proxy, auditor, key, *limits), listener):
             logging.getLogger(__name__).info(f"serving at {url}")
             yield url

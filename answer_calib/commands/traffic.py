@@ -8,7 +8,7 @@ __all__ = ['prepare_record', 'append_record', 'fair_sample']
 # %% ../../nbs/12_proxy/02_traffic.ipynb #3e967b10
 import json
 import os
-from collections import defaultdict
+from collections import Counter
 from collections.abc import Mapping
 from functools import partial
 from mmap import ACCESS_READ, mmap
@@ -55,27 +55,22 @@ def append_record(path: FilePath, question: Question) -> None:
         raise
 
 # %% ../../nbs/12_proxy/02_traffic.ipynb #59854b88
-def _conditions(provenance: Mapping[str, Any]) -> str:
-    made = [
-        prompt_digests(provenance)[:1],
-        provenance.get("answers"),
-        settings_by_model(provenance),
-    ]
+def _conditions(facts: Mapping[str, Any]) -> str:
+    made = prompt_digests(facts)[:1], facts.get("answers"), settings_by_model(facts)
     return json.dumps(made, sort_keys=True, default=vars)
 
 
 def fair_sample(questions: list[Question]) -> tuple[list[Question], list[str]]:
     """The questions to learn from, and a note if recorded traffic is left out."""
-    facts = [question.facts for question in questions]
-    served = [at for at, each in enumerate(facts) if "audited" in each]
-    audited = [at for at in served if facts[at]["audited"]] or served
-    alike = defaultdict(list)
-    for at in audited:
-        alike[_conditions(facts[at])].append(at)
-    used = max(alike.values(), key=len, default=[])
-    unused = {*served} - {*used}
+    served = {at: each.facts for at, each in enumerate(questions) if "audited" in each.facts}
+    audited = {at: facts for at, facts in served.items() if facts["audited"]} or served
+    conditions = {at: _conditions(facts) for at, facts in audited.items()}
+    commonest, used = (Counter(conditions.values()).most_common(1) or [("", 0)])[0]
     note = (
-        f"Used {len(used):,} of {len(served):,} recorded requests: {len(served) - len(audited):,} "
-        f"were not audited, and {len(audited) - len(used):,} have a rarer prompt or settings."
+        f"Used {used:,} of {len(served):,} recorded requests: {len(served) - len(audited):,} "
+        f"were not audited, and {len(audited) - used:,} have a rarer prompt or settings."
     )
-    return [q for at, q in enumerate(questions) if at not in unused], [note] if unused else []
+    kept = [
+        q for at, q in enumerate(questions) if at not in served or conditions.get(at) == commonest
+    ]
+    return kept, [note] if used < len(served) else []
