@@ -37,6 +37,11 @@ def test_the_shared_cases(shared):
         '```\r\n{"a": "é", "b": [1, 2]}\r\n```',
         'Here it is: ```json {"a": "é", "b": [1, 2]}```',
         'Use {braces} as in [1]. {"a": "é", "b": [1, 2]} Done.\n[1] A source.',
+        '{"a": "é", "b": [1, 2]}\nAn empty result would be {}. Sources: [3]',
+        '```json\n{"a": "é", "b": [1, 2]}\n```\nIf not, it would be:\n```json\n{"a": null}\n```',
+        '```json\n{"a": "e"}\n```\nWait, it has an accent: {"a": "é", "b": [1, 2]}',
+        '{"a": "é", "b": [1, 2]}\n{"a": "é", "b": [1, 2]}',
+        '{"a": "e"}\nThat is not right: {"a": "é", "b": [1, 2]}',
         '{"a": "draft"} No, rather {"a": "é", "b": [1, 2]}',
         "{'a': 'é', 'b': [1, 2,],}",
         '{a: "é", // the letter\n b: [1, 2] /* two */}',
@@ -72,6 +77,7 @@ def test_json_values_that_differ():
     "reply",
     [
         *["It is 7.", '{"a": NaN}', '{"a": "\\ud83d"}', "[" * 5000, "[" * 5000 + "]" * 5000],
+        *['{"a": 100 000}', '{"a": −5}'],
         *['{"a": 3 + 4}', '{"a": }', '{"a": [1, 2, ...]}', '{"a": 12 apples}', '{"a": [1, 2}'],
         *[
             '{"a": 1',
@@ -81,7 +87,7 @@ def test_json_values_that_differ():
             '{"a": true | false}',
         ],
     ],
-    ids=range(15),
+    ids=range(17),
 )
 def test_what_is_not_json_abstains(reply):
     assert answers(reply, kind="json") == answers(reply, kind="json:a") == [None]
@@ -145,6 +151,7 @@ def test_a_field_that_no_reply_has_is_an_error_unless_other_questions_have_it(ki
     "free",
     [
         [{"stepByStepReasoning": "a"}, {"stepByStepReasoning": "b"}],
+        [{"details": "Offers prize"}, {"details": "Free cruise"}],
         [{"confidence": 0.9}, {"confidence": 0.7}],
         [{"basis": "It offers a prize."}, {"basis": "Bait"}],
         [{"steps": ["It offers a prize."]}, {"steps": ["It is very urgent.", "So it is bait."]}],
@@ -166,6 +173,22 @@ def test_free_text_does_not_split_a_vote(free):
         '{"kind": 1, "sql": "SELECT name, age, city FROM people WHERE age is above %s"}',
         '{"kind": 1, "reason_code": "R%s"}',
         '{"translation": "It has %s small parts.", "confidence": 0.9}',
+        '{"action": "search", "query": "what was the weather in Oslo on May %s?"}',
+        '{"language": "en", "translation": "It has %s small parts."}',
+        '{"octave": 4, "note": "C%s"}',
+        '{"ok": false, "cancel_reason": "rule_%s"}',
+        '{"mean": 15, "confidence_interval": [%s, 18]}',
+        '{"id": 1, "analysis": {"count": %s}}',
+        '{"q1": {"answer": %s}, "q2": {"answer": 3}}',
+        '{"n": %s}\n{"n": 3}',
+        '["Oslo", %s, 3]',
+        '```json\n["room %s", 3]\n```',
+        "{room: east%s, beds: 3}",
+        '<answer>{"room": %s, "beds": 3}</answer>',
+        'The answer is %s.\n{"confidence": 0.9}',
+        'submit({"answer": 3, "task": %s})',
+        "SEARCH(page=%s, size=3)",
+        "[book(%s), pay(3)]",
         '{"reason": "It has %s small parts."}',
         'send(to="Ann", body="It has %s small parts.")',
     ],
@@ -215,6 +238,18 @@ WRITTEN = [
     '<tool_call>{"name": "forecast", "days": 3, "city": "Oslo"}</tool_call>',
     'I will call forecast(city="Oslo", days=3) to check.',
     f"Tool: forecast\nArguments: {ARGUMENTS}",
+    f"Action: forecast\nAction Input: {ARGUMENTS}\nObservation: ",
+    f"<｜tool▁calls▁begin｜><｜tool▁call▁begin｜>forecast<｜tool▁sep｜>{ARGUMENTS}<｜tool▁call▁end｜>",
+    '<｜DSML｜function_calls><｜DSML｜invoke name="forecast">'
+    '<｜DSML｜parameter name="city" string="true">Oslo</｜DSML｜parameter>'
+    '<｜DSML｜parameter name="days" string="false">3</｜DSML｜parameter></｜DSML｜invoke>',
+    f"analysisI need 3 days.assistantcommentary to=functions.forecast json{ARGUMENTS}",
+    "<function_calls><invoke><tool_name>forecast</tool_name>\n"
+    "<parameters><city>Oslo</city><days>3</days></parameters></invoke></function_calls>",
+    f"<tool_call>\n<name>forecast</name>\n<arguments>{ARGUMENTS}</arguments>\n</tool_call>",
+    f'<tool name="forecast">{ARGUMENTS}</tool>',
+    f"<tool_call>\n```json\n{CALL}\n```\n</tool_call>",
+    f'[{{"type": "text", "text": "3"}}, {{"name": "forecast", "input": {ARGUMENTS}}}]',
 ]
 FORECAST = '[{"arguments": {"city": "Oslo", "days": 3}, "name": "forecast"}]'
 
@@ -300,6 +335,49 @@ def test_arguments_that_look_like_something_else_still_count():
 
 def test_a_question_that_ends_in_calls_is_wrong_and_does_not_stop_the_grading():
     assert grades(75, "subtract(a=84, b=9)") == [False]
+
+
+@pytest.mark.parametrize(
+    "pair",
+    [
+        ("get-volume(room=1)", "set-volume(room=1)"),
+        ('{"answer": 5, "unit": "km"}', '{"answer": 5, "unit": "m"}'),
+        [f"<function=put>\n<parameter=line>\n{x}\n</parameter>\n</function>" for x in ("x", "  x")],
+        [f"I will run [{name}(shares=3), log(on=True)] now." for name in ("buy", "sell")],
+    ],
+)
+def test_replies_that_differ_in_a_detail(pair):
+    assert calibrate(pair).n == (1, 1)
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        f"<tool_call>forecast for Oslo</tool_call><tool_call>{CALL}</tool_call>",
+        "<start_function_call>call:forecast{city:<escape>Oslo<escape>}<end_function_call>",
+        "<read_file>\n<path>a.txt</path>\n</read_file>",
+        f'[{{"forecast": {ARGUMENTS}}}]',
+        'forecast(city: "Oslo")',
+        "[buy(shares=3), sell(shares=3 or)]",
+    ],
+)
+def test_what_may_be_a_call_is_not_a_vote_for_none(reply):
+    assert answers(reply, kind="tool") == [None]
+
+
+def test_records_beside_a_call_do_not_vote_together():
+    paths = [{"tool_calls": [native("look")]}, '{"total": 1}', '{"total": 2}', '{"total":2}']
+    assert calibrate(paths).n == (1, 1, 2, 2) and calibrate(paths).value == {"total": 2}
+    assert grades({"total": 2}, *paths) == [False, False, True, True]
+
+
+def test_refusals_do_not_hide_the_records():
+    assert calibrate(['{"a": 1, "b": 2}'] * 2 + ["I cannot help."] * 2).n == (2, 2, 0, 0)
+
+
+def test_choices_pick_the_field_of_a_record():
+    paths = [json.dumps({"tone": tone, "lang": at}) for at, tone in enumerate(["ham", "Ham", "x"])]
+    assert answers(*paths, choices=["spam", "ham"]) == ["B", "B", None]
 
 
 def test_deep_nesting_abstains():

@@ -1,13 +1,14 @@
 """Tools and Pydantic classes, against a server."""
 
+import asyncio
 import json
 from itertools import cycle
 
 import pytest
 from fake_server import generated, serving
-from pydantic import BaseModel, model_validator
+from pydantic import BaseModel, Field, model_validator
 
-from answer_calib import InputError, ask, calibrate, load, run
+from answer_calib import InputError, ask, ask_async, calibrate, load, run
 
 pytest.importorskip("openai")
 
@@ -83,6 +84,19 @@ def test_a_class_is_sent_as_a_schema_and_gives_an_instance(kind):
     sent = server.bodies[0]["response_format"]
     assert sent["json_schema"]["schema"]["required"] == ["po", "net", "gross"]
     assert decision.provenance["extra_body"]["response_format"] == sent
+
+
+def test_equal_instances_vote_together_under_their_aliases():
+    class Order(BaseModel):
+        po_number: str | None = Field(alias="poNumber")
+        total: float
+        currency: str = "USD"
+
+    ends = ['"18"', '18.0, "currency": "USD"', '18, "unasked": 1']
+    with replying(*[f'{{"poNumber": null, "total": {end}}}' for end in ends]) as server:
+        options = {"model": "m", "base_url": server.url, "response_format": Order}
+        decision = asyncio.run(ask_async("Read it.", **options))
+    assert (decision.value, decision.n) == (Order(poNumber=None, total=18), (3, 3, 3))
 
 
 def test_winners_that_do_not_validate_together_are_not_accepted():

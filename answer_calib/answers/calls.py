@@ -11,26 +11,20 @@ import builtins
 import json
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import lru_cache
+from itertools import islice
 from keyword import kwlist
 from typing import Any
 
-from answer_calib.answers.structures import (
-    FENCE,
-    JsonPart,
-    closing,
-    json_parts,
-    parse_json,
-    part_at,
-    with_escapes,
-)
+from . import structures
+from .structures import JsonPart, parse_json, value_or_text
 
 # %% ../../nbs/02_answers/16_calls.ipynb #f7b98e02
 Call = dict[str, Any]
-_WRAPPERS = ("tool_calls", "tool_call", "function", "function_call", "functionCall", "custom")
-_NAMES = ("name", "tool", "tool_name", "function", "function_name", "action")
+_WRAPPER = re.compile(r"tool_(?:call|use)s?|function(?:_?[cC]all)?|custom")
+_NAMES = ("name", "tool", "tool_name", "function", "function_name", "action", "recipient_name")
 _ARGUMENTS = ("arguments", "parameters", "args", "params", "input", "action_input", "tool_input")
 _INCIDENTAL = {"id", "type", "index", "call_id", "tool_call_id", "thought", "reasoning"}
 
@@ -42,91 +36,73 @@ def _call(name: str, arguments: object) -> Call:
 def calls_in(value: Any, *, is_marked: bool = False) -> list[Call] | None:
     """The calls that a JSON value is. If it `is_marked` as a call, a name is enough."""
     if isinstance(value, list):
-        each = [calls_in(item, is_marked=is_marked) for item in value]
+        blocks = [v for v in value if not (isinstance(v, dict) and v.get("type") == "text")]
+        each = [calls_in(block, is_marked=is_marked) for block in blocks]
         return [call for calls in each for call in calls or ()] if each and all(each) else None
     if not isinstance(value, dict):
         return None
-    for key in _WRAPPERS:
-        if isinstance(value.get(key), dict | list):
+    for key in filter(_WRAPPER.fullmatch, value):
+        if isinstance(value[key], dict | list):
             return calls_in(value[key], is_marked=is_marked or key.startswith("tool"))
     name = next((key for key in _NAMES if isinstance(value.get(key), str)), None)
     given = next((key for key in _ARGUMENTS if key in value), None)
     is_plain = given and value.keys() <= {name, given, *_INCIDENTAL}
-    if not name or not (is_marked or is_plain):
+    if not name or value[name] == "Final Answer" or not (is_marked or is_plain):
         return None
-    arguments = (value[given] or {}) if given else None
-    if arguments is None or not (is_plain or given == "arguments" or isinstance(arguments, dict)):
-        return [
-            _call(value[name], {k: v for k, v in value.items() if k != name})
-        ]  # beside the name
-    if isinstance(arguments, str) and given == "arguments":
-        try:
-            arguments = parse_json(arguments)
-        except ValueError:
-            return None
-    is_call = is_marked or isinstance(arguments, dict) or name != "name"
-    return [_call(value[name], arguments)] if is_call and value[name] != "Final Answer" else None
+    arguments = value.get(given) or {}
+    if given == "arguments" and isinstance(arguments, str):  # as the chat API has them
+        arguments = value_or_text(arguments)
+    elif not (is_plain or (given and isinstance(arguments, dict))):  # they stand beside the name
+        arguments = {key: inner for key, inner in value.items() if key != name}
+    may_be_bare = given != "arguments" and (is_marked or name != "name")
+    return [_call(value[name], arguments)] if may_be_bare or isinstance(arguments, dict) else None
 
 # %% ../../nbs/02_answers/16_calls.ipynb #ed1b8b1e
 _HEADERS = (
-    r"<function=NAME>",  # Llama, Qwen3-Coder
-    r'<(?:\w+:)?(?:invoke|function) name="NAME">',  # Claude, MiniMax
-    r"<tool_call>\s*NAME(?=\s*[<{])",  # GLM
-    r"\[TOOL_CALLS\]\s*NAME(?:\[CALL_ID\]\w+)?(?:\[ARGS\])?(?=\s*\{)",  # Mistral
-    r"to=(?=functions\.)NAME[^{\n]{0,80}",  # gpt-oss
-    r"<｜tool▁call▁begin｜>(?:function<｜tool▁sep｜>)?NAME(?:<｜tool▁sep｜>)?",  # DeepSeek
-    r"<\|tool_call_begin\|>\s*NAME:\d+\s*<\|tool_call_argument_begin\|>",  # Kimi
-    r"Action: *NAME\s+Action Input:",  # ReAct
-    r"Tool: *NAME\s+(?:Tool Input|Arguments|Parameters):",
+    r'<[\w:｜]*(?:invoke|function|tool|tool_call)(?:=| name=")NAME"?>',  # Llama, Qwen, Claude
+    r"<(?:tool_)?name>NAME</\w+>\s*<(?:arguments|parameters)>",
+    r"<[|｜]?tool.call[^<>]*>\s*(?:function<[^<>]*>)?NAME(?::\d+)?(?=\s*[<{`])",  # GLM, DeepSeek
+    r"(?:\[TOOL_CALLS\]\s*|>>>)NAME(?:\[CALL_ID\]\w+)?(?:\[ARGS\])?(?=\s*\{)",  # Mistral
+    r"to=(?=\w+\.)NAME[^{\n]{0,80}(?=\{)",  # gpt-oss
+    r"(?:Action|Tool): *NAME\s+(?:Action Input|Tool Input|Arguments|Parameters):",  # ReAct
     r"Action ?\d*: *(?![Ff]inish)NAME(?=\[)",
 )
 _HEADER = re.compile("|".join(_HEADERS).replace("NAME", r"([\w.-]++)"))
-_AS_JSON = re.compile(r"\s*(?:```(?:json)?\s*)?(?=\{)")
+_AS_JSON = re.compile(r"\s*(?:<[|｜][^<>]*>\s*)?(?:```(?:json)?\s*)?(?=\{)")
 _AS_TAG = re.compile(
-    r"""\s*<(?:parameter=|(?:\w+:)?parameter\ name="|arg_key>)([\w.-]+)[^>]*>(?:\s*<arg_value>)?
-    (.*?)</(?:(?:\w+:)?parameter|arg_value)>""",
+    r"""\s*<(?:parameter=|[\w:｜]*parameter\ name="|arg_key>)?([\w.-]+)[^>]*>(?:\s*<arg_value>)?
+    \n?(.*?)\n?</(?:[\w:｜]*parameter|arg_value|\1)>""",
     re.VERBOSE | re.DOTALL,
 )
-_END_TAG = re.compile(r"\s*</[\w:]+>")
-_AS_LINE = re.compile(r" *(\S.*)")
-
-
-def _scalar(text: str) -> Any:
-    with suppress(ValueError):
-        return parse_json(text)
-    return text.strip()
-
-
-def _under(header: re.Match[str]) -> JsonPart:
-    reply, name, end = header.string, header[header.lastindex or 0], header.end()
-    arguments: Any = {}
-    if opening := _AS_JSON.match(reply, end):
-        _, end, arguments, is_whole = part_at(reply, opening.end())
-    elif header[0][0].isupper() and (line := _AS_LINE.match(reply, end)):
-        end, arguments, is_whole = line.end(), _scalar(line[1]), True
-    else:
-        while tag := _AS_TAG.match(reply, end):
-            end, arguments[tag[1]] = tag.end(), _scalar(tag[2])
-        is_whole = bool(end_tag := _END_TAG.match(reply, end))
-        end = end_tag.end() if end_tag else len(reply)
-    return JsonPart(header.start(), end, [_call(name, arguments)], is_whole)
+_END_TAG, _AS_LINE = re.compile(r"\s*</[\w:｜]+>"), re.compile(r" *(\S.*)")
 
 
 def _under_headers(reply: str) -> Iterator[JsonPart]:
     end = 0
     while header := _HEADER.search(reply, end):
-        yield (part := _under(header))
-        end = part.end
+        name, end = header[header.lastindex or 0], header.end()
+        arguments: Any = {}
+        if opening := _AS_JSON.match(reply, end):
+            _, end, arguments, is_whole = structures.part_at(reply, opening.end())
+        elif header[0][0].isupper() and (line := _AS_LINE.match(reply, end)):
+            end, arguments, is_whole = line.end(), value_or_text(line[1].strip()), True
+        else:
+            while tag := _AS_TAG.match(reply, end):
+                end, arguments[tag[1]] = tag.end(), value_or_text(tag[2])
+            is_whole = bool(end_tag := _END_TAG.match(reply, end))
+            end = end_tag.end() if end_tag else len(reply)
+        yield JsonPart(header.start(), end, [_call(name, arguments)], is_whole)
 
-# %% ../../nbs/02_answers/16_calls.ipynb #1612b3b1
+# %% ../../nbs/02_answers/16_calls.ipynb #c5afb7bd
 _PARENTHESIS = re.compile(r"""\((?<=\w\()(?=\s*+(?:\w+\s*=(?!=)|["'{)])|(?<=\w{3}\()[-\d\[])""")
-_CALLEE = re.compile(r"(?<![\w.\\])(?<!def )(?:\[\s*)?(?:print\()?[a-zA-Z_][\w.]*\Z")
-_LINE_START = re.compile(r"(?:\A|[\n>\]]|[-*:;.!] |\), )`?\Z")
+_CALLEE = re.compile(r"(?<![\w.\\])(?<!def )[a-zA-Z_](?:[\w.]|(?<=[a-z]{2})-(?=[a-z]))*\Z")
 _NAMED = re.compile(r"""(?<=\w{3})\(\s*(?:\w+\s*=|\{")""")
-_LINE_END = re.compile(r"[`.;,]{0,2}[ \t\r]*(?:[\n<]|\Z)|[;,] \w+\(")
+_LINE_START = re.compile(r"(?:\A|[\n>\]]|[-*:;.!] )`?(?:\[\s*|print\()?\Z")
+_LINE_END = re.compile(r"(?:,?\s*\]|\))?[`.;,]{0,2}[ \t\r]*(?:[\n<]|\Z)")
+_STATEMENT = re.compile(r"^(?:\w[\w.\[\], ]*=|[a-zA-Z]+ [\w(])", re.MULTILINE)
 _RESERVED = re.compile(rf"[(,]\s*(?:{'|'.join(kwlist)})(?=\s*=)")  # as in from="Oslo"
-_NO_TOOLS = {"final_answer", "dict", "print"}
-_FUNCTIONS = {*dir(builtins), *dir(math), "arcsin", "arccos", "arctan", "cot", "sec", "csc", "mod"}
+_NO_TOOLS = ("final_answer", "dict", "print")
+_FUNCTIONS = {*dir(builtins), *dir(math), "math", "arcsin", "arccos", "arctan", "cot", "sec", "mod"}
 
 
 def _literal(node: ast.expr) -> Any:
@@ -137,91 +113,100 @@ def _literal(node: ast.expr) -> Any:
         return {str(key and _literal(key)): _literal(value) for key, value in pairs}
     with suppress(ValueError, TypeError):
         return parse_json(json.dumps(ast.literal_eval(node)))
-    return _scalar(ast.unparse(node))
+    return value_or_text(ast.unparse(node))
 
 
-def _python_call(node: ast.expr) -> Call:
-    match node:
-        case ast.Call(ast.Name("print"), [ast.Call(keywords=[_, *_]) as inner], []):
-            return _python_call(inner)
-        case ast.Call(ast.Name() | ast.Attribute() as callee, given, named):
-            name = ast.unparse(callee)
-            is_function = len(name) < 3 or {name, name.partition(".")[0]} & {*_FUNCTIONS, "math"}
-            if not (name in _NO_TOOLS or name.isupper() or (is_function and not named)):
-                arguments = {str(i): _literal(each) for i, each in enumerate(given)}
-                arguments |= {
-                    (each.arg or "**").removesuffix("_"): _literal(each.value) for each in named
-                }
-                is_object = [*arguments] == ["0"] and isinstance(arguments["0"], dict)
-                return _call(name, arguments["0"] if is_object else arguments)
-    raise ValueError("not a call of a tool")
-
-
-def _python_calls(code: str) -> list[Call] | None:
+def _python_call(name: str, arguments: str) -> Call | None:
+    is_maths = len(name) < 3 or name.isupper() or name.partition(".")[0] in _FUNCTIONS
+    has_keys = re.search(r"[(,]\s*\w+\s*=", arguments) and not (name.isupper() and len(name) < 4)
+    if name in _NO_TOOLS or (is_maths and not has_keys):  # such as sqrt(2) or P(X=3)
+        return None
     with suppress(SyntaxError, ValueError, AttributeError, RecursionError, MemoryError):
-        lines: list[Any] = ast.parse(_RESERVED.sub(r"\g<0>_", with_escapes(code.strip()))).body
-        nodes = [node for line in lines for node in getattr(line.value, "elts", [line.value])]
-        is_program = not all(isinstance(line, ast.Expr) for line in lines)
-        return None if is_program else [*map(_python_call, nodes)]
+        code = _RESERVED.sub(r"\g<0>_", structures.with_escapes(arguments))
+        node: Any = ast.parse(f"f{code}", mode="eval").body
+        given = {str(i): _literal(each) for i, each in enumerate(node.args)}
+        given |= {(k.arg or "**").removesuffix("_"): _literal(k.value) for k in node.keywords}
+        is_object = [*given] == ["0"] and isinstance(given["0"], dict)
+        return _call(name, given["0"] if is_object else given)
     return None
 
-# %% ../../nbs/02_answers/16_calls.ipynb #e2ac620b
-def _as_python(reply: str) -> Iterator[tuple[JsonPart, bool]]:
-    """Each call, and whether it has a line to itself."""
-    end, programs = 0, None
+# %% ../../nbs/02_answers/16_calls.ipynb #32a2749e
+def _runs_of_calls(reply: str) -> list[JsonPart]:
+    """Each call outside programs and JSON. Those that a comma joins are one part."""
+    fences = structures.FENCE.finditer(reply) if "```" in reply else ()
+    others = [f.span() for f in fences if _STATEMENT.search(f[2])]
+    others += [part[:2] for part in structures.json_parts(reply)]
+    end, runs = 0, list[JsonPart]()
     while parenthesis := _PARENTHESIS.search(reply, end):
         at, end = parenthesis.span()
-        if not (callee := _CALLEE.search(reply, max(0, at - 100), at)):
+        callee = _CALLEE.search(reply, max(0, at - 100), at)
+        if not callee or any(first < at < last for first, last in others):
             continue
-        start, is_named = callee.start(), _NAMED.match(reply, at)
-        if not (closed := closing(reply, start, "[]{}()")):
-            yield from [(JsonPart(start, len(reply)), True)] if is_named else ()  # it was cut short
-            return
-        if programs is None:
-            programs = [f.span() for f in FENCE.finditer(reply) if not _python_calls(f[2])]
-            programs += [part[:2] for part in json_parts(reply)]
-        if within := [last for first, last in programs if first < start < last]:
-            end = max(end, *within)
-            continue
-        end, before = max(end, closed), reply[max(0, start - 3) : start]
-        is_apart = bool(_LINE_START.search(before) and _LINE_END.match(reply, end))
-        if (is_named or is_apart) and (calls := _python_calls(reply[start:end])):
-            yield JsonPart(start, end, calls, True), is_apart
-
-# %% ../../nbs/02_answers/16_calls.ipynb #7f7851fc
-_MARK = re.compile(r"<\|?(?i:tool_?calls?|function_?calls?|tool_use|python_tag)\|?>|\[TOOL_CALLS\]")
-_LOOKS_LIKE_ONE = re.compile(r"""["'](?:arguments|parameters|args)["']\s*:""")
-_ANSWERED = re.compile(r"<(?:tool|function)_(?:response|results?)>|\[TOOL_RESULTS\]|\nObservation:")
+        start, end = callee.start(), structures.closing(reply, at, "[]{}()") or len(reply)
+        is_named = _NAMED.match(reply, at) and callee[0] not in _NO_TOOLS
+        is_joined = (
+            runs and start - runs[-1].end < 20 and reply[runs[-1].end : start].strip() in (",", ";")
+        )
+        call = _python_call(callee[0], reply[at:end])
+        if is_joined:
+            first, _, calls, is_whole = runs.pop()
+            runs.append(JsonPart(first, end, [*calls, call], is_whole and bool(call)))
+        elif call or (is_named and (end == len(reply) or '"' in reply[at:end])):
+            runs.append(JsonPart(start, end, [call], bool(call)))
+    return runs
 
 
-def _as_json(reply: str, marks: list[int]) -> Iterator[JsonPart]:
-    for part in json_parts(reply):
-        is_marked = any(not reply[mark : part.start].strip() for mark in marks[-100:])
-        if calls := calls_in(part.value, is_marked=is_marked):
-            yield part._replace(value=calls)
-        elif is_marked or (not part.is_whole and _LOOKS_LIKE_ONE.search(reply, *part[:2])):
-            yield JsonPart(part.start, part.end)
+def _as_python(reply: str) -> list[JsonPart]:
+    def is_apart(part: JsonPart) -> bool:
+        starts_line = _LINE_START.search(reply, max(0, part.start - 12), part.start)
+        return bool(starts_line and _LINE_END.match(reply, part.end)) or not part.is_whole
+
+    runs = _runs_of_calls(reply)
+    return [*filter(is_apart, runs)] or [run for run in runs if _NAMED.search(reply, *run[:2])]
+
+# %% ../../nbs/02_answers/16_calls.ipynb #d8b77236
+_SIGNS = ("</", "_call", "TOOL", "<f", "<t", "|>", "▁", "Action", "Tool", "Function", "to=", ">>>")
+_MARK = re.compile(
+    r"""(?P<tag><(?!/)[^<>\s]*?(?:(?:tool|function).?(?:calls?|use)|python_tag)
+                (?:.(?:begin|start))?[|｜]?> | \[TOOL_CALLS\])
+        (?:\s|<[^<>]*>|```\w*|[\[{](?=[\w{]))*  # and the markup before the call""",
+    re.VERBOSE | re.IGNORECASE,
+)
+_HAS_ARGUMENTS = re.compile(r"""["'](?:arguments|parameters|args|input)["']\s*:""")
+_ANSWERED = re.compile(r"<(?:tool|function)_re\w+>|\[TOOL_RESULTS\]|\nObservation:\s*\S")
 
 
 @lru_cache(maxsize=256)
-def call_parts(reply: str) -> tuple[JsonPart, ...]:
+def call_parts(reply: str) -> Sequence[JsonPart]:
     """Each stretch of a reply that is a call or several, in order. Its value is a list of them."""
-    marks = [mark.end() for mark in _MARK.finditer(reply)]
-    found = [*_as_json(reply, marks), *_under_headers(reply)]
-    if not any(part.is_whole for part in found):
-        written = [*_as_python(reply)]
-        found += [part for part, is_apart in written if is_apart] or [part for part, _ in written]
+    found, marks = list[JsonPart](), {}  # where the call after each mark should start
+    if any(sign in reply for sign in _SIGNS):  # far quicker than the patterns
+        found += _under_headers(reply)
+        for mark in islice(_MARK.finditer(reply), 100):
+            marks[mark.end()] = mark.end("tag")
+    for part in structures.json_parts(reply):
+        is_marked = any(start <= part.start <= end for end, start in marks.items())
+        calls = calls_in(part.value, is_marked=is_marked)
+        if calls or (not part.is_whole and _HAS_ARGUMENTS.search(reply, *part[:2])):
+            found.append(JsonPart(part.start, part.end, calls, bool(calls)))
+    found += () if any(part.is_whole for part in found) else _as_python(reply)
+    for end in marks:
+        if not any(part.start <= end <= part.end for part in found):
+            found.append(
+                JsonPart(end, stop if (stop := reply.find("</", end)) >= 0 else len(reply))
+            )
     parts: list[JsonPart] = []
     for part in sorted(found, key=lambda part: (part.start, not part.is_whole)):
         if not parts or part.start >= parts[-1].end:
             parts.append(part)
-    if marks and not (parts and parts[-1].end > marks[-1]):
-        parts.append(JsonPart(marks[-1], len(reply)))
-    return tuple(parts)
+    return parts
 
 
-def open_calls(reply: str) -> list[JsonPart]:
+def open_calls(reply: str) -> Sequence[JsonPart]:
     """The parts that still wait for a tool."""
-    parts = call_parts(reply)
-    answered = max((found.end() for found in _ANSWERED.finditer(reply)), default=0) if parts else 0
-    return [part for part in parts if part.start >= answered]
+    parts, end = call_parts(reply), len(reply)
+    for i in reversed(range(len(parts))):
+        if _ANSWERED.search(reply, parts[i].end, end):
+            return parts[i + 1 :]
+        end = parts[i].start
+    return parts

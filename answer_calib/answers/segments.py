@@ -218,7 +218,7 @@ def _remarks(lower: str, question: Asked) -> Iterator[tuple[int, int]]:
             yield from (found.span() for found in remark.finditer(lower, start))
 
 # %% ../../nbs/02_answers/05_segments.ipynb #650489f1
-_DATA_HINTS = ("{", "_", "|", "</", "Action", "Tool", "Function")
+_DATA_HINTS = ("{", '"', "_", "|", "</", "Action", "Tool", "Function")
 _CALL = re.compile(r"\((?<=[a-zA-Z]\()")
 _ONLY_JSON = re.compile(r"(?:```(?:json)?\s*)?\{.*\}(?:\s*```)?", re.DOTALL)
 _KEYS = entries("label", "task", "rating")

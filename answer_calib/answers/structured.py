@@ -14,23 +14,11 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
 
+from . import structures
 from .calls import Call, call_parts, calls_in, open_calls
-from .reading import OUT_OF_TOKENS, ending, is_withheld
+from .reading import OUT_OF_TOKENS, ending
 from .segments import without_thoughts
-from answer_calib.answers.structures import (
-    EXPLAINS,
-    Field,
-    answer_in,
-    canonical,
-    fields_of,
-    free_text,
-    given_values,
-    holder_of,
-    json_parts,
-    named_answer,
-    parse_json,
-    without,
-)
+from .structures import canonical, fields_of, holder_of, value_or_text, without
 from .voting import KindProtocol, Label
 from ..core.ballot import Ballot
 from ..core.records import Question, ReasoningPath
@@ -48,7 +36,7 @@ class Json(KindProtocol):
 
     def record(self, reply: str) -> list[Any]:
         """The last value with a named field, in a list that is empty if there is none."""
-        values = given_values(reply)
+        values = structures.given_values(reply)
         return next(([v] for v in values if not self.named or fields_of(v, self.named)), [])
 
     def spelt(self, value: Any, question: Question) -> str | None:
@@ -66,35 +54,29 @@ class Json(KindProtocol):
         """The spellings of gold, and a list of them as one value too."""
         if len(golds := question.golds) == 1:
             return golds
-        return [*golds, json.dumps(golds), json.dumps([*map(_value, golds)])]
+        return [*golds, json.dumps(golds), json.dumps([*map(value_or_text, golds)])]
 
     def read(self, question: Question) -> Ballot:
-        ballot = super().read(question)
+        ballot = replace(super().read(question), parser=self)
         given = [self.given_by(path) for path in question.paths if self.named]
         records = [value for value in given if value and isinstance(value, dict)]
         lacking = [name for name in self.named if not any(holder_of(v, name) for v in given)]
         if not lacking or len(records) < 2 or any(path.answer for path in question.paths):
-            return replace(ballot, parser=self)
+            return ballot
         keys = ", ".join(sorted({key for record in records for key in record}))
         fault = f"no reply has the field {lacking[0]!r}; they have {keys:.200}"
-        return replace(ballot, parser=self, fault=fault)
+        return replace(ballot, fault=fault)
 
     def given_by(self, path: ReasoningPath) -> Any:
         """All of the value that a path gives, or None."""
         reply = path.answer or without_thoughts(path.text) or ""
-        return next(iter(self.record(reply) or given_values(reply)), None)
+        return next(iter(self.record(reply) or structures.given_values(reply)), None)
 
     def value(self, answer: str, path: ReasoningPath) -> Any:
         return json.loads(answer)
 
     def reply(self, answer: str, path: ReasoningPath) -> str:
         return json.dumps(self.given_by(path), ensure_ascii=False)
-
-
-def _value(text: str) -> Any:
-    with suppress(ValueError):
-        return parse_json(text.lower() if text in ("True", "False") else text)
-    return text
 
 # %% ../../nbs/02_answers/17_structured.ipynb #b64eb188
 class JsonField(Json):
@@ -108,17 +90,17 @@ class JsonField(Json):
     def given(self, value: str, question: Question) -> str | None:
         if found := self.find(value, question):
             return found
-        is_structure = isinstance(parsed := _value(value), dict | list)
+        is_structure = isinstance(parsed := value_or_text(value), dict | list)
         return self.spelt({self.named[0]: parsed if is_structure else value}, question)
 
     def gold(self, value: str, question: Question) -> str | None:
         return self.given(value, question) or Label().gold(value, question)
 
     def matches(self, answers: Sequence[str], gold: str, question: Question) -> list[bool]:
-        return [answer in (gold, canonical(_value(gold))) for answer in answers]
+        return [answer in (gold, canonical(value_or_text(gold))) for answer in answers]
 
     def value(self, answer: str, path: ReasoningPath) -> Any:
-        own = fields_of(self.given_by(path), self.named).get(self.named[0], _value(answer))
+        own = fields_of(self.given_by(path), self.named).get(self.named[0], value_or_text(answer))
         return own if canonical(own) == answer else answer
 
 
@@ -149,19 +131,24 @@ class Fields(Json):
         return json.dumps(whole, ensure_ascii=False)
 
 # %% ../../nbs/02_answers/17_structured.ipynb #4e2cefb5
-_GPT_OSS_CALL = re.compile(r"to=functions\..{0,200}<\|message\|>")  # it comes before any final text
+_IN_A_THOUGHT = re.compile(r"(?s)to=\w+\.[^{\n]{1,200}\{(?!.*(?:assistant|\|>)final)")  # gpt-oss
+_MAY_BE_A_CALL = re.compile(
+    r"""<\w+>\s*<\w+>|\[?[\w.-]{3,}\([^\n]*["'][^\n]*\)\]?\Z|\[\s*\{\s*"\w+":\s*\{
+      | [\[{].*"(?:arguments|parameters|args)":""",
+    re.VERBOSE | re.DOTALL,
+)
 
 
-def _reply(path: ReasoningPath) -> str | None:
+def _reply(path: ReasoningPath) -> str:
     if path.answer is not None:
         return path.answer
-    call = _GPT_OSS_CALL.search(path.text)
-    return path.text[call.start() :] if call else without_thoughts(path.text)
+    call = _IN_A_THOUGHT.search(path.text)
+    return (path.text[call.start() :] if call else without_thoughts(path.text) or "").strip()
 
 
 def _listed(calls: list[Call] | None) -> str | None:
     with suppress(ValueError, TypeError):
-        spelt = sorted(canonical(parse_json(json.dumps(call))) for call in calls or ())
+        spelt = sorted(canonical(structures.parse_json(json.dumps(call))) for call in calls or ())
         return None if calls is None else f"[{', '.join(spelt)}]"
     return None
 
@@ -171,28 +158,29 @@ class Tool(KindProtocol):
 
     def find(self, reply: str, question: Question) -> str | None:
         parts = open_calls(reply)
-        if not all(part.is_whole for part in parts):
+        is_unknown = not call_parts(reply) and _MAY_BE_A_CALL.match(reply)
+        if is_unknown or not reply.strip() or not all(part.is_whole for part in parts):
             return None
         return _listed([call for part in parts for call in part.value])
 
     def answer(self, path: ReasoningPath, question: Question) -> str | None:
-        if is_withheld(path.finish_reason) or ending(path.finish_reason) in OUT_OF_TOKENS:
+        if ending(path.finish_reason) in OUT_OF_TOKENS:
             return None
         if path.tool_calls and path.answer is None:
             return _listed(calls_in(path.tool_calls, is_marked=True))
-        answer = self.find(reply, question) if (reply := (_reply(path) or "").strip()) else None
+        answer = self.find(_reply(path), question)
         is_lost = answer == "[]" and re.search("tool|function", ending(path.finish_reason))
         return None if is_lost else answer
 
     def gold(self, value: str, question: Question) -> str | None:
-        if (parsed := _value(value)) == []:
+        if (parsed := value_or_text(value)) == []:
             return "[]"
         answer = _listed(calls_in(parsed, is_marked=True)) or self.find(value, question)
         return None if answer == "[]" else answer
 
     def spellings(self, question: Question) -> list[str]:
         """The spellings of gold, where a list of single calls is one."""
-        calls = [_value(self.gold(gold, question) or "[]") for gold in question.golds]
+        calls = [json.loads(Tool().gold(gold, question) or "[]") for gold in question.golds]
         if all(len(each) == 1 for each in calls) and "[" not in [g[0] for g in question.golds]:
             return [json.dumps([call for [call] in calls])]
         return question.golds
@@ -209,12 +197,14 @@ class _Record(Json):
         return canonical(without(value, self.ignored))
 
     def gold(self, value: str, question: Question) -> str | None:
-        return self.given(value, question) or canonical(_value(value))
+        return self.given(value, question) or canonical(value_or_text(value))
 
     def matches(self, answers: Sequence[str], gold: str, question: Question) -> list[bool]:
         def is_its_one_field(value: Any) -> bool:
-            inner = [*value.values()] if isinstance(value, dict) else []
-            return [canonical(_value(v) if isinstance(v, str) else v) for v in inner] == [gold]
+            inner = value.values() if isinstance(value, dict) else ()
+            return [canonical(value_or_text(v) if isinstance(v, str) else v) for v in inner] == [
+                gold
+            ]
 
         return [answer == gold or is_its_one_field(json.loads(answer)) for answer in answers]
 
@@ -222,53 +212,59 @@ class _Record(Json):
         return json.loads(self.reply(answer, path))
 
 
-class _ExplainedTool(Tool):
+class _CallsOrRecord(Tool):
+    def find(self, reply: str, question: Question) -> str | None:
+        answer = super().find(reply, question)
+        is_record = answer == "[]" and reply.startswith(("{", "```json"))
+        return Json().find(reply, question) if is_record else answer
+
     def gold(self, value: str, question: Question) -> str | None:
-        """Gold that is no call, which nothing here matches, is no fault."""
-        return super().gold(value, question) or _listed([{"name": "", "arguments": value}])
+        return super().gold(value, question) or canonical(value_or_text(value))
 
     def key(self, answer: str, question: Question) -> str:
-        for call in (calls := json.loads(answer)):
-            given = call["arguments"].items() if isinstance(call["arguments"], dict) else ()
-            reasons = [key for key, text in given if EXPLAINS.search(key) and " " in str(text)]
-            call["arguments"] = without(call["arguments"], reasons)
-        return _listed(calls) or answer
+        value = json.loads(answer)
+        reasons = [key for key, text in structures.members(value) if " " in str(text)]
+        value = without(value, [*filter(structures.REASON.search, reasons)])
+        return _listed(calls_in(value)) or canonical(value)
 
 
-_record, _TOOL = lru_cache(maxsize=16)(_Record), _ExplainedTool()  # each recalls its last reading
+_record, _CALLS = lru_cache(maxsize=16)(_Record), _CallsOrRecord()  # each recalls its last reading
 
 # %% ../../nbs/02_answers/17_structured.ipynb #7936e673
-_SET_APART = re.compile(r"(?:\A|[\n:.!>`]|```json)\s*\Z")
+_SET_APART = re.compile(r"(?:\A|[\n:.!>`]|```json)\s*\[?\Z")
 _CONCLUDES = re.compile(
-    r"(?i)answer\W{0,3}(?:is\b|:|>)|\\boxed|####|\b(?:so|therefore|thus|hence|wait)\b\D{0,200}\d"
+    r"(?i)(?<!/)answer\W{0,3}(?:is\b|:|>)|####|\b(?:so|therefore|thus|hence|wait)\b\D{0,200}\d"
 )
-_RECORD = re.compile(r"\[?\s*\{\s*[^\s}]")
+_HAD_CONCLUDED = re.compile(r"(?i)answer(?: is|:) [\w*$][^:`]{0,40}\Z")
+_RECORD = re.compile(r'\[?\s*\{\s*[^\s}]|(?:\A|(?<=```json\n))\[[^\]]*"')
+_PASSES_IT = re.compile(r'"(?:arguments|parameters)"|\w\(\{"')
 
 
-def _is_short(field: Field | None) -> bool:
+def _is_short(field: structures.Field | None) -> bool:
     """Whether there is a field that holds the answer, and it is no object."""
-    return field is not None and not re.match(r'''\{\s*"''', field[0])
+    return field is not None and not re.match(r'\{\s*"', field[0])
 
 
-def _shape(path: ReasoningPath, question: Question) -> str:
-    """Whether the path is a "call", a "record" or "prose"."""
-    reply = _reply(path) or ""
-    if _is_short(named_answer(reply)) and not ('"arguments"' in reply or '"parameters"' in reply):
+def _shape(reply: str, question: Question) -> str:
+    """Whether the reply is a "call", a "record" or "prose"."""
+    if _is_short(structures.named_answer(reply)) and not _PASSES_IT.search(reply):
         return "prose"
     calls = open_calls(reply)
-    records = [part for part in json_parts(reply) if _RECORD.match(reply, part.start)]
+    records = [part for part in structures.json_parts(reply) if _RECORD.match(reply, part.start)]
     if not (parts := calls or (() if call_parts(reply) else records)):
         return "prose"
     before, after = reply[: parts[0].start], reply[parts[-1].end :]
     is_asked_for, has_result = "json" in (question.question or "").lower(), '"result"' in reply
     is_inline = not _SET_APART.search(before[-20:]) and after.strip(" .\n")
     goes_on = _CONCLUDES.search(after) or ((is_inline or has_result) and re.search(r"\d", after))
-    if "\\boxed" in before + after or (goes_on and not is_asked_for):
+    if "\\boxed" in before + after or (
+        (goes_on or _HAD_CONCLUDED.search(before)) and not is_asked_for
+    ):
         return "prose"
-    if calls:
-        return "prose" if _CONCLUDES.search(before[-30:]) else "call"
-    is_short = (question.choices or has_result) and _is_short(answer_in(reply))
-    return "prose" if is_short or (is_inline and not is_asked_for) else "record"
+    is_result = has_result and _is_short(structures.answer_in(reply))
+    return (
+        "call" if calls else "prose" if is_result or (is_inline and not is_asked_for) else "record"
+    )
 
 
 def recognised(
@@ -276,13 +272,14 @@ def recognised(
 ) -> KindProtocol | None:
     """The kind for replies that are calls or records. `has_answer` reads one as prose."""
     if any(path.tool_calls for path in question.paths):
-        return _TOOL
-    paths = [path for path in question.paths if (path.text if path.answer is None else path.answer)]
-    shapes = [_shape(path, question) for path in paths]
-    if "call" in shapes:
-        prose = (path for path, shape in zip(paths, shapes, strict=True) if shape != "call")
-        if 2 * shapes.count("call") >= len(paths) or 2 * sum(map(has_answer, prose)) < len(paths):
-            return _TOOL
-    if 2 * shapes.count("record") > len(paths):
-        return _record(ignored=free_text([*map(Json().given_by, paths)]))
+        return _CALLS
+    shapes = [(path, _shape(reply, question)) for path in question.paths if (reply := _reply(path))]
+    calls, records, prose = ([p for p, s in shapes if s == k] for k in ("call", "record", "prose"))
+    if not (calls or records) or (question.choices and any(map(has_answer, records))):
+        return None
+    answered = sum(map(has_answer, prose))
+    if calls and (2 * len(calls) >= len(shapes) or 2 * answered < len(shapes)):
+        return _CALLS
+    if len(records) > answered:
+        return _record(ignored=structures.free_text([*map(Json().given_by, records)]))
     return None

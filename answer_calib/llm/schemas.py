@@ -54,12 +54,17 @@ class _Instances:
 def validated(protocol: AnswerProtocol, question: Question, schema: type[BaseModel]) -> Ballot:
     """The ballot of the replies that are instances of `schema`, or that call a tool."""
     own = _Instances(schema, Json())
+    values = [own.value("[]", path) for path in question.paths]
     paths = [
-        path if own.value("[]", path) is not None else path.model_copy(update={"answer": ""})
-        for path in question.paths
+        path.model_copy(update={"answer": ""}) if value is None else path
+        for path, value in zip(question.paths, values, strict=True)
     ]
     ballot = protocol.read(question.model_copy(update={"paths": tuple(paths)}))
-    return replace(ballot, parser=replace(own, parser=ballot.parser or Json()))
+    answers = tuple(
+        ballot.answers[values.index(value)] if answer and isinstance(value, schema) else answer
+        for answer, value in zip(ballot.answers, values, strict=True)
+    )
+    return replace(ballot, answers=answers, parser=replace(own, parser=ballot.parser or Json()))
 
 # %% ../../nbs/05_models/20_schemas.ipynb #0c3f6ef1
 @dataclass
