@@ -245,8 +245,8 @@ def _recording() -> Help:
 
     return {
         "--prompt P": f"{', '.join(PROMPT_NAMES)}, or a text file (default: few_shot, or as_given "
-        "with --system, --models or chats). as_given sends each question or chat as ask does, and lists any "
-        "options that it does not name",
+        "with --system, --models or chats). as_given sends each question or chat as ask does, "
+        "and lists any options that it does not name",
         "--examples FILE": "worked examples to show, or 'paper' for the authors' exact prompt",
         "--shots K": "how many of the most complex examples to show",
         **_EACH_PATH,

@@ -48,9 +48,8 @@ def _question(row: Row, position: int, note: Note) -> Question:
         for name, value in row.data.items()
         if name not in used and not col.is_blank(value)
     }
-    facts = {"id": position if row.label is None else row.label} | layouts.question_facts(
-        row, columns, note
-    )
+    facts: dict[str, Any] = {"id": position if row.label is None else row.label}
+    facts |= layouts.question_facts(row, columns, note)
     if chat is not None:
         messages = layouts.checked_messages(chat, row.where)
         facts |= {"question": layouts.last_user_message(messages), "messages": messages}
@@ -162,5 +161,5 @@ def sample(questions: Sequence[Question], limit: int | None, seed: int = 0) -> l
 
 # %% ../../nbs/04_files/12_datasets.ipynb #673d9a82
 def demo_questions() -> list[Question]:
-    """The word problems behind `answer-calib demo`, with their gold answers."""
+    """The word problems of `DEMO_POOL`, with their gold answers."""
     return read_questions(str(files("answer_calib") / "data" / "demo.jsonl.gz"))

@@ -33,7 +33,8 @@ from .pool import pool_questions
 _MISSING_WORDS = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "inf", "-inf"}
 _GRADES = dict.fromkeys(["true", "1", "1.0", "yes", "correct", "pass", "passed"], True)
 _GRADES |= dict.fromkeys(["false", "0", "0.0", "no", "incorrect", "wrong", "fail", "failed"], False)
-_KINDS = {"score": "a number", "signals": "a number", "model": "a name", "correct": "true or false"}
+_KINDS = dict.fromkeys(["score", "signals", "cost"], "a number")
+_KINDS |= {"model": "a name", "correct": "true or false"}
 _LIMITS = {"max_tokens": "length", "model_length": "length"}
 
 
@@ -66,8 +67,8 @@ def _typed(cell: Any, role: str, name: str, where: str) -> Any:
     elif role == "model":
         value = text.strip() if isinstance(text := as_text(cell), str) else None
     elif role != "correct":
-        value = _number(cell, whole=True)
-    if value is None and word in _GRADES and role != "tokens":
+        value = _number(cell, whole=role != "cost")
+    if value is None and word in _GRADES and role not in ("tokens", "cost"):
         value = _GRADES[word] if role == "correct" else float(_GRADES[word])
     if value is None:
         kind = _KINDS.get(role, "a whole number")
@@ -290,7 +291,7 @@ def row_record(row: Row, layout: Layout, diagnostics: Diagnostics) -> Unscored:
         paths[0]["tool_calls"] = calls
     scores = [own_scores(path, main) for path in paths]
     record = Unscored(row._replace(data=facts | {"paths": paths}), scores)
-    optional = {"model", "correct", "signals", "score" if main == "paths" else ""} - layout.named
+    optional = {*col.OPTIONAL_ROLES, "signals", "score" if main == "paths" else ""} - layout.named
     for column, names in _path_columns(layout):
         role, name = column.role, column.name
         try:

@@ -64,7 +64,7 @@ def _unused_keys(first: Row) -> Iterator[tuple[str, str]]:
     golds = usual_for("gold", first.data) + col.lone_answer(first.data)
     yield from (("gold", name) for name in golds[:1] if "gold" not in first.data)
     lists = [name for name, v in first.data.items() if isinstance(v, list) and len(v) == len(paths)]
-    for role in ("verified", "checks", "tokens", "finish_reason", "model", "correct"):
+    for role in ("verified", "checks", "tokens", "finish_reason", "model", "cost", "correct"):
         yield from ((role, name) for name in usual_for(role, lists))
     inner = {key for path in paths if isinstance(path, dict) for key in path} - {"signals"}
     yield from (("signals", f"paths.{key}") for key in usual_for("signals", sorted(inner)))

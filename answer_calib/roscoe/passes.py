@@ -56,19 +56,9 @@ def _is_legible(text: str, tokenizer: Any) -> bool:
 
 def _embed(model: LoadedModel, items: Sequence[Item], budget: int) -> dict[int, Vector]:
     texts = [text for (text,) in items]
-    tokens = model.tokenizer(texts, truncation=True, max_length=model.network.max_seq_length)
-    results: dict[int, Vector] = {}
-    for batch in by_length([len(ids) for ids in tokens["input_ids"]], budget):
-        vectors = model.network.encode(
-            [texts[i] for i in batch],
-            batch_size=len(batch),
-            normalize_embeddings=True,
-            show_progress_bar=False,
-        )
-        results.update(zip(batch, vectors, strict=True))
-    return {
-        i: v if _is_legible(texts[i], model.tokenizer) else v * np.nan for i, v in results.items()
-    }
+    vectors = model.network.encode(texts, normalize_embeddings=True, show_progress_bar=False)
+    legible = [_is_legible(text, model.tokenizer) for text in texts]
+    return {i: vector if legible[i] else vector * np.nan for i, vector in enumerate(vectors)}
 
 # %% ../../nbs/06_roscoe/04_passes.ipynb #4489bf6f
 _WINDOW = 1024  # the most tokens that ROSCOE reads in one pass, to bound memory
