@@ -10,7 +10,6 @@ import pytest
 from conftest import measured
 
 from answer_calib import DEMO_POOL, InputError, calibrate_file, evaluate, fit, load
-from answer_calib.analysis.simulation import simulate_pool
 
 
 def own_answers(count, key="answer"):
@@ -164,9 +163,12 @@ def test_the_known_bad_files(shared, name, alarm):
 
 
 @pytest.mark.parametrize(
-    "pool",
-    [simulate_pool(19), scored(lambda right, rng: {"score": (right + 2 * rng.random()) / 3})],
-    ids=["simulated", "good verifier"],
+    "verdict",
+    [
+        lambda right, rng: {"verified": rng.randint(right, 2 + right), "checks": 3},
+        lambda right, rng: {"score": (right + 2 * rng.random()) / 3},
+    ],
+    ids=["checks", "score"],
 )
-def test_honest_verdicts_are_used(pool):
-    assert "unified" in {*evaluate(pool).method}
+def test_honest_verdicts_are_used(verdict):
+    assert "unified" in {*evaluate(scored(verdict)).method}

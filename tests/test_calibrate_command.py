@@ -7,7 +7,6 @@ import sys
 import pytest
 
 import answer_calib
-from answer_calib.analysis.simulation import simulate_pool
 
 CHECKED = [{"text": f"So {a}.", "verified": m, "checks": 3} for a, m in [(26, 0), (26, 1), (18, 3)]]
 
@@ -113,13 +112,12 @@ def test_a_cut_short_pool_warns_only_when_verdicts_are_missed(cli, tmp_path):
 
 
 def test_fit_once_and_apply_to_questions_without_gold(cli, tmp_path, pool):
-    labelled = simulate_pool(60)
-    answer_calib.write_pool(labelled, tmp_path / "labelled.jsonl")
-    assert cli("fit", tmp_path / "labelled.jsonl", "--out", tmp_path / "model.json").code == 0
+    labelled = answer_calib.DEMO_POOL
+    assert cli("fit", labelled, "--out", tmp_path / "model.json").code == 0
     result = cli("calibrate", pool, "--calibrator", tmp_path / "model.json")
     expected = answer_calib.calibrate(CHECKED, method=answer_calib.fit(labelled))
     assert rows(result.out)[0]["confidence"] == pytest.approx(expected.confidence)
-    assert len(rows(cli("calibrate", tmp_path / "labelled.jsonl", "--method", "learned").out)) == 60
+    assert len(rows(cli("calibrate", labelled, "--method", "learned").out)) == 80
 
 
 def loaded_by(code):

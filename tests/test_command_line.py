@@ -74,7 +74,7 @@ def test_only_the_flags_that_are_given_are_passed_on_as_their_keywords_types(
     ("words", "cause"),
     [
         ("run demo --model m", "required: --out"),
-        ("ask Why", "required: --model"),
+        ("ask Why", "--model"),
         ("fit pool.jsonl", "required: --out"),
         ("fit pool.jsonl --out p.json --paths few", "invalid int value"),
         ("fit pool.jsonl --out p.json --calls 3 --tokens 9", "--calls"),

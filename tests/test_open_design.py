@@ -2,19 +2,17 @@
 
 import html
 import json
-import re
 import threading
 from dataclasses import dataclass
 from types import SimpleNamespace
 
 import pytest
-from conftest import measured
 
 from answer_calib import (
+    DEMO_POOL,
     Draw,
     InputError,
     Lead,
-    Question,
     Verify,
     calibrate,
     choose,
@@ -26,13 +24,8 @@ from answer_calib import (
     save_calibrator,
     write_pool,
 )
-from answer_calib.analysis.comparison import Comparison
-from answer_calib.analysis.simulation import simulate_pool
-from answer_calib.answers.standard import StandardProtocol
-from answer_calib.core.loop import Recording
 from answer_calib.core.policies import POLICIES
 from answer_calib.learning.methods import CALIBRATORS
-from answer_calib.report.next_steps import calibrate_command, policy_commands
 
 LAST_IS_RIGHT = [{"gold": n, "paths": [f"So {n + 1}.", f"So {n}."]} for n in range(40)]
 
@@ -113,48 +106,44 @@ def test_one_line_adds_a_calibrator_and_a_policy(cli, tmp_path, monkeypatch, und
     assert "\nlast,100.0," in (tmp_path / "comparison.csv").read_text()
 
 
-def test_a_users_objects_reach_the_report(tmp_path, undrawn):
-    own = {
-        "methods": {"<mine>": Last()},
-        "policies": {"two": Second(), "eager": Lead(2, 1, lead=1)},
-    }
-    table = compare(LAST_IS_RIGHT[:15], tmp_path, protocol=StandardProtocol(), **own)
-    assert table.set_index("method").accuracy["<mine>"] == 100
-    saved = Comparison.model_validate_json((tmp_path / "comparison.json").read_bytes())
-    assert saved.tables["budget"].set_index("policy").calls[["two", "eager"]].tolist() == [2, 1]
-    page = (tmp_path / "report.html").read_text(encoding="utf-8")
-    command = html.unescape(re.search(r"<pre>(.*?)</pre>", page)[1])
-    assert command == "calibrate_file('POOL', method=methods['<mine>'], protocol=protocol)"
+def test_a_users_objects_reach_the_report(report):
+    policies = {"two": Second(), "eager": Lead(2, 1, lead=1)}
+    made = report(LAST_IS_RIGHT[:15], methods={"<mine>": Last()}, policies=policies)
+    assert made.comparison.set_index("method").accuracy["<mine>"] == 100
+    assert made.budget.set_index("policy").calls[["two", "eager"]].tolist() == [2, 1]
+    assert made.commands[0] == "calibrate_file('POOL', method=methods['<mine>'])"
 
 
-def test_the_suggested_python_runs(tmp_path):
+def test_the_suggested_python_runs(report, tmp_path):
     class FitsLast:
         def fit(self, examples):
             return Last()
 
     write_pool(load(LAST_IS_RIGHT[:15]), tmp_path / "pool.jsonl")
-    methods = {"mine": FitsLast()}
-    command = calibrate_command(measured(tmp_path / "pool.jsonl", methods=methods), "out")
-    names = {"methods": methods}
+    names = {"methods": {"mine": FitsLast()}}
+    command = report(tmp_path / "pool.jsonl", **names).commands[0]
     exec(f"from answer_calib import *\ndecisions = [*{command}]", names)
     assert [decision.path for decision in names["decisions"]] == [1] * 15
 
 
-def test_a_users_policy_is_run_from_python():
-    class One:
+def test_a_users_policy_is_suggested_as_python(report):
+    class Knowing:
         def step(self, ballot):
             return Last().decide(ballot) if ballot.paths else Draw(1)
 
-    comparison = measured([{"gold": 1, "paths": ["1"] * 3}] * 3, policies={"mine": One()})
-    assert "policy=policies['mine']" in policy_commands(comparison, "mine", "out")
+    pool = [{"gold": n, "paths": [f"So {n}."] * 3} for n in range(400)]
+    made = report(pool, policies={"mine": Knowing()})
+    print(made.commands)
+    assert any("policy=policies['mine']" in command for command in made.commands)
 
 
-def test_what_lacks_its_evidence_is_left_out_and_named():
-    policies = {"long": Lead(10), "checking": "lazy"}
-    comparison = measured(LAST_IS_RIGHT, methods={"strict": LastIfVerified()}, policies=policies)
-    assert [note.split()[0] for note in comparison.left_out] == ["strict", "long", "checking"]
-    verified = measured(simulate_pool(5), methods={"strict": LastIfVerified()}, policies=policies)
-    assert verified.left_out == []
+def test_what_lacks_its_evidence_is_left_out_and_named(report):
+    own = {"methods": {"strict": LastIfVerified()}}
+    own["policies"] = {"long": Lead(10), "checking": "lazy"}
+    lacking, verified = report(LAST_IS_RIGHT[:5], **own), report([*load(DEMO_POOL)][:5], **own)
+    for name in ("strict", "long", "checking"):
+        assert f"{name} is left out" in lacking.text
+        assert name in [*verified.comparison.method, *verified.budget.policy]
 
 
 @pytest.mark.parametrize(
@@ -177,13 +166,13 @@ def test_a_bad_input_is_refused_and_nothing_is_written(tmp_path, options, cause)
 
 
 @pytest.mark.parametrize("move", [None, Draw(0), Draw(1.5), Verify(()), Verify((0,)), "18"])
-def test_a_move_that_buys_nothing_is_refused(move):
+def test_a_move_that_buys_nothing_is_refused(report, move):
     class Stuck:
         def step(self, ballot):
             return move
 
     with pytest.raises(InputError, match="the policy Stuck returned"):
-        measured(LAST_IS_RIGHT[:2], policies={"stuck": Stuck()})
+        report(LAST_IS_RIGHT[:2], policies={"stuck": Stuck()})
 
 
 def test_a_replay_shows_all_that_was_paid_for_and_nothing_else():
@@ -196,8 +185,7 @@ def test_a_replay_shows_all_that_was_paid_for_and_nothing_else():
 
     path = {"text": "So 1.", "tokens": 7, "logprob": -0.5, "correct": True}
     verdict = {"verified": 2, "checks": 3, "check_tokens": 40, "signals": {"verifier": 4.5}}
-    question = Question(id="q", question="Why?", paths=[path | verdict, "So 2."])
-    Recording(StandardProtocol().read(question)).replay(Watching(), [0, 1])
+    calibrate({"id": "q", "paths": [path | verdict, "So 2."]}, question="Why?", policy=Watching())
     drawn, verified = (ballot.paths[0].model_dump(exclude_none=True) for ballot in seen[1:])
     assert drawn == {"text": "So 1.", "tokens": 7, "logprob": -0.5}
     assert verified == drawn | verdict
@@ -205,7 +193,7 @@ def test_a_replay_shows_all_that_was_paid_for_and_nothing_else():
 
 
 def test_a_feature_newer_than_a_calibrator_gets_no_weight(tmp_path):
-    pool, file = simulate_pool(40), tmp_path / "learned.json"
+    pool, file = [*load(DEMO_POOL)], tmp_path / "learned.json"
     save_calibrator(fit(pool), file)
     saved = json.loads(file.read_text())
     saved["ranker"]["weights"]["verified"] = 0.0

@@ -71,7 +71,8 @@ def test_the_wheel_serves_with_that_extra_alone(wheel, tmp_path, monkeypatch):
         with subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE, text=True) as proxy:
             try:
                 line = proxy.stderr.readline()
-                assert (url := re.search(r"serving at (http://127\.0\.0\.1:\d+/v1)", line)), line
+                url = re.search(r"serving at (http://127\.0\.0\.1:\d+/v1)", line)
+                assert url, line
                 headers = {"Content-Type": "application/json"}
                 request = Request(f"{url[1]}/chat/completions", body.encode(), headers)
                 with client.open(request, timeout=60) as response:

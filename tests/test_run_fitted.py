@@ -6,12 +6,7 @@ from random import Random
 import pytest
 from fake_server import completion, generated, serving, sums
 
-from answer_calib import calibrate, evaluate, fit, save_policy
-from answer_calib.cli.main import main
-from answer_calib.commands.ask import ask
-from answer_calib.commands.run import run
-from answer_calib.core.errors import InputError
-from answer_calib.io.pool import read_pool
+from answer_calib import InputError, ask, calibrate, evaluate, fit, load, run, save_policy
 
 SENT = {"model": "m", "system": "Add up.", "max_tokens": 50}
 QUESTIONS = sums(100)
@@ -68,20 +63,15 @@ def test_a_run_buys_what_a_replay_of_the_full_pool_predicts(go, server, policy, 
         assert (question.provenance["paths"], question.provenance["answers"]) == (6, "number")
 
 
-def test_a_saved_policy_makes_the_same_calls_and_is_never_overwritten(go, server, policy, tmp_path):
+def test_a_saved_policy_makes_the_same_calls_and_is_never_overwritten(
+    cli, go, server, policy, tmp_path
+):
     save_policy(policy, saved := tmp_path / "policy.json")
     (file := tmp_path / "q.jsonl").write_text("".join(json.dumps(q) + "\n" for q in NEW))
     flags = ["--model", "m", "--system", "Add up.", "--max-tokens", "50", "--no-baseline"]
     out = tmp_path / "new.jsonl"
-    main(
-        [
-            *map(
-                str,
-                ["run", file, *flags, "--base-url", server.url, "--policy", saved, "--out", out],
-            )
-        ]
-    )
-    pool = list(read_pool(out))
+    cli("run", file, *flags, "--base-url", server.url, "--policy", saved, "--out", out)
+    pool = list(load(out))
     again = go()
     assert again.usage.calls == 0 and [q.paths for q in again.questions] == [q.paths for q in pool]
     with pytest.raises(InputError, match="would overwrite the input"):
@@ -152,6 +142,6 @@ def test_signals_that_a_run_cannot_make_are_named(go, caplog):
 
 
 def test_a_pool_with_no_baseline_is_compared(recorded):
-    assert not any(question.single_paths for question in read_pool(recorded))
+    assert not any(question.single_paths for question in load(recorded))
     methods = set(evaluate(recorded)["method"])
     assert "self-consistency" in methods and "cot" not in methods

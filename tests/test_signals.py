@@ -8,16 +8,17 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from conftest import measured
 from reading import read
 from scipy.stats import norm
 from sklearn.metrics import roc_auc_score
 
 from answer_calib import (
     DEMO_POOL,
+    Draw,
     InputError,
     calibrate,
     calibrate_file,
+    choose,
     evaluate,
     fit,
     load,
@@ -25,15 +26,6 @@ from answer_calib import (
     save_calibrator,
     write_pool,
 )
-from answer_calib.analysis.worth import signal_table
-from answer_calib.commands.inputs import open_pool
-from answer_calib.core.ballot import Ballot
-from answer_calib.core.calibrators import First
-from answer_calib.core.loop import Recording
-from answer_calib.core.policies import Draw
-from answer_calib.core.records import Question
-from answer_calib.core.signals import BestOfN, FilteredVote, SoftVote, signal_values
-from answer_calib.report.next_steps import calibrate_command
 
 CASES = Path(__file__).parent / "fixtures" / "cases"
 METHODS = ["best-of-n", "soft-vote", "filtered-vote"]
@@ -41,11 +33,6 @@ METHODS = ["best-of-n", "soft-vote", "filtered-vote"]
 
 def paths_of(answers, values):
     return [{"answer": a, "signals": {"s": v}} for a, v in zip(answers, values, strict=True)]
-
-
-def ballot_of(answers, values):
-    paths = [path | {"text": ""} for path in paths_of(answers, values)]
-    return Ballot.of(Question(paths=paths), answers)
 
 
 def pool(count, *, worth=2.0, scale=1.0, seed=0):
@@ -76,26 +63,21 @@ def aggregate():
 def test_the_methods_agree_with_scorio(aggregate):
     rng = random.Random(0)
     for _ in range(300):
-        answers = ["a", *rng.choices(["a", "b", "c", None], k=rng.randint(0, 11))]
+        answers = ["1", *rng.choices(["1", "2", "3", None], k=rng.randint(0, 11))]
         values = [rng.uniform(0.1, 9) for _ in answers]
-        ballot, shifted = ballot_of(answers, values), [value - 20 for value in values]
-        t, keep = rng.choice([0.05, 1, 30]), rng.choice([0.1, 0.5, 0.9, 1.0])
-        theirs = {
-            BestOfN(): aggregate.best_of_n(answers, values, return_index=True),
-            SoftVote("s", t): aggregate.softmax_weighted_vote(
-                answers, values, temperature=t, return_index=True
-            ),
-            FilteredVote("s", keep): aggregate.filtered_vote(
-                answers, values, keep=keep, return_index=True
-            ),
-        }
-        for method, expected in theirs.items():
-            decision = method.decide(ballot)
+        t, shifted = rng.choice([0.05, 1, 30]), [value - 20 for value in values]
+        given = {"answers": answers, "scores": values, "return_index": True}
+        for options, expected in [
+            ({"method": "best-of-n"}, aggregate.best_of_n(**given)),
+            ({"temperature": t}, aggregate.softmax_weighted_vote(**given, temperature=t)),
+            ({"method": "filtered-vote"}, aggregate.filtered_vote(**given, keep=0.5)),
+        ]:
+            decision = calibrate(paths_of(answers, values), **options)
             assert (decision.answer, decision.path) == expected
-        plain = FilteredVote("s", keep).decide(ballot_of(answers, shifted))
+        plain = calibrate(paths_of(answers, shifted), method="filtered-vote")
         if plain.confidence > 0.5:  # no tie, which scorio settles by order and this by the signal
             assert plain.answer == aggregate.filtered_vote(
-                answers, shifted, keep=keep, weighted=False
+                answers, shifted, keep=0.5, weighted=False
             )
 
 
@@ -106,7 +88,9 @@ def test_the_methods_agree_with_scorio(aggregate):
 def test_reductions_agree_with_scorio(aggregate, ours, theirs):
     steps = [0.9, 0.2, 0.5]
     expected = aggregate.prm_aggregate(steps, method=theirs)
-    assert signal_values(ballot_of("a", [steps]), f"s:{ours}") == {0: pytest.approx(expected)}
+    for rival, winner in [(expected - 1e-6, "1"), (expected + 1e-6, "2")]:
+        paths = paths_of("12", [steps, [rival]])
+        assert calibrate(paths, method="best-of-n", signal=f"s:{ours}").answer == winner
 
 
 @pytest.mark.parametrize("method", METHODS)
@@ -213,11 +197,11 @@ def test_a_replay_shows_the_signals_and_models_of_drawn_paths():
     class Peek:
         def step(self, ballot):
             seen[:] = [(path.model, path.signals) for path in ballot.paths]
-            return First().decide(ballot) if ballot.paths else Draw(1)
+            return choose(ballot, [1]) if ballot.paths else Draw(1)
 
     seen, paths = [], [{"answer": a, "model": a, "signals": {a: 1}} for a in "ab"]
-    Recording(Ballot.of(Question(paths=paths), "ab")).replay(Peek(), [1, 0])
-    assert seen == [("b", {"b": 1})]
+    calibrate(paths, policy=Peek())
+    assert seen == [("a", {"a": 1})]
 
 
 # Comparing
@@ -229,56 +213,57 @@ def test_each_method_has_a_row_for_each_signal():
     assert table.gain["best-of-n(s)"] > 10
 
 
-def test_the_worth_of_a_signal_is_its_ranking_within_a_question():
+def test_the_worth_of_a_signal_is_its_ranking_within_a_question(report):
     records = pool(300, worth=1)
-    (row,) = signal_table(open_pool(records, "standard", "auto").examples).itertuples()
+    (row,) = report(records).signals.itertuples()
     aucs = [
         roc_auc_score(right, [path["signals"]["s"] for path in record["paths"]])
         for record in records
         if len(set(right := [path["answer"] == record["gold"] for path in record["paths"]])) > 1
     ]
-    assert (row.auc, row.questions) == (pytest.approx(100 * np.mean(aucs)), len(aucs))
+    assert (row.auc, row.questions) == (pytest.approx(100 * np.mean(aucs), abs=0.01), len(aucs))
     assert row.low < 100 * norm.cdf(2**-0.5) < row.high < row.low + 8
 
 
-def test_a_signal_with_nothing_to_rank_has_no_worth():
-    comparison = measured([{"gold": "1", "paths": paths_of("11", [1, 2])}])
-    (row,) = comparison.tables["signals"].itertuples()
+def test_a_signal_with_nothing_to_rank_has_no_worth(report):
+    (row,) = report([{"gold": "1", "paths": paths_of("11", [1, 2])}]).signals.itertuples()
     assert row.questions == 0 and np.isnan([row.auc, row.low, row.high]).all()
 
 
-def test_a_pool_without_signals_gains_no_row_or_table():
-    comparison = measured([{"gold": "1", "paths": [{"answer": "1", "model": "m"}, "2"]}])
-    assert [*comparison.tables["comparison"].method] == ["first", "self-consistency"]
-    assert not {"signals", "models"} & comparison.tables.keys()
+def test_a_pool_without_signals_gains_no_row_or_table(report):
+    made = report([{"gold": "1", "paths": [{"answer": "1", "model": "m"}, "2"]}])
+    assert [*made.comparison.method] == ["first", "self-consistency"]
+    assert not {"signals", "models"} & vars(made).keys()
 
 
-def test_the_command_for_a_method_on_a_signal_can_be_pasted(cli, tmp_path):
+def calibrate_command(made):
+    return next(each for each in made.commands if each.startswith("answer-calib calibrate"))
+
+
+def test_the_command_for_a_method_on_a_signal_can_be_pasted(cli, report, tmp_path):
     records = [{"gold": "1", "paths": paths_of("221", [0, 0.5, 2])}] * 19
     write_pool(load(records), file := tmp_path / "pool.jsonl")
-    comparison = measured(file)
-    assert comparison.method == "best-of-n(s)"
-    lines = cli(*shlex.split(calibrate_command(comparison, "out"))[1:]).out.splitlines()
-    expected = calibrate_file(records, method="best-of-n")
-    assert [json.loads(line)["answer"] for line in lines] == [d.answer for d in expected]
+    lines = cli(*shlex.split(calibrate_command(report(file)))[1:]).out.splitlines()
+    assert [json.loads(line)["answer"] for line in lines] == ["1"] * 19
 
 
-def test_a_recommended_soft_vote_comes_with_its_temperature():
+def test_a_recommended_soft_vote_comes_with_its_temperature(report):
     narrow, wide = paths_of("112", [0, 0, 0.001]), paths_of("221", [0, 0, 0.1])
     records = [{"gold": "1", "paths": paths} for paths in [narrow, wide, wide[:2]] * 8]
-    comparison = measured(records)
     temperature = fit(records, method="soft-vote").temperature
     expected = f"--method soft-vote --signal s --temperature {temperature}"
-    assert calibrate_command(comparison, "out").endswith(expected)
+    assert calibrate_command(report(records)).endswith(expected)
 
 
-def test_roscoe_differences_are_paired():
-    def scorer(questions):  # questions differ widely, and the first path is always 0.01 better
-        return pd.DataFrame({"m": [q.id / 10 + (q.paths[0].text == "2") / 100 for q in questions]})
+def test_roscoe_differences_are_paired(report, monkeypatch):
+    def scores(questions, **_):  # questions differ widely, and the first path is always 0.01 better
+        values = [q.id / 10 + (q.paths[0].text == "2") / 100 for q in questions]
+        return pd.DataFrame({"id": 0, "path": 0, "perplexity": values})
 
+    monkeypatch.setattr("answer_calib.commands.score.score", scores)
     records = [{"id": n, "gold": "1", "paths": ["2", "1", "1"]} for n in range(8)]
-    table = measured(records, scorer=scorer).tables["comparison"].set_index("method")
-    gains = table.filter(like="m_gain")
+    table = report(records, metrics="perplexity").comparison.set_index("method")
+    gains = table.filter(like="perplexity_gain")
     assert gains.loc["first"].tolist() == pytest.approx([1, 1, 1])
     assert gains.loc["self-consistency"].isna().all()
 

@@ -388,6 +388,18 @@ def test_mistaken_options_and_sources(read):
             list(load(source))
 
 
+def test_a_table_says_what_each_models_path_cost(read, caplog):
+    long = "id,model,response,Cost\n1,small,So 4.,0.00002\n1,large,So 5.,1.5e-3\n"
+    wide = {"responses": ["So 4.", "So 5."], "models": ["small", "large"], "costs": [2e-5, 0.0015]}
+    for (question,) in (read(long), load([wide])):
+        assert [(p.model, p.cost) for p in question.paths] == [("small", 2e-5), ("large", 0.0015)]
+    (question,) = load([{"responses": ["So 4.", "So 5."], "cost": 3}])
+    assert [path.cost for path in question.paths] == [None, None]
+    (question,) = read("id,response,cost\n1,So 4.,high\n1,So 5.,yes\n")
+    assert [path.cost for path in question.paths] == [None, None]
+    assert "'cost' is not a number for each path: not used" in caplog.text
+
+
 def test_choices(read):
     for choices in (["x", "y"], {"label": ["A", "B"], "text": ["x", "y"]}, "['x', 'y']"):
         question = next(load([{"options": choices, "responses": ["A"]}]))
