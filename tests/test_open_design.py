@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from types import SimpleNamespace
 
 import pytest
+from conftest import measured
 
 from answer_calib import (
     DEMO_POOL,
@@ -26,6 +27,7 @@ from answer_calib import (
 )
 from answer_calib.core.policies import POLICIES
 from answer_calib.learning.methods import CALIBRATORS
+from answer_calib.report.next_steps import policy_commands
 
 LAST_IS_RIGHT = [{"gold": n, "paths": [f"So {n + 1}.", f"So {n}."]} for n in range(40)]
 
@@ -111,7 +113,7 @@ def test_a_users_objects_reach_the_report(report):
     made = report(LAST_IS_RIGHT[:15], methods={"<mine>": Last()}, policies=policies)
     assert made.comparison.set_index("method").accuracy["<mine>"] == 100
     assert made.budget.set_index("policy").calls[["two", "eager"]].tolist() == [2, 1]
-    assert made.commands[0] == "calibrate_file('POOL', method=methods['<mine>'])"
+    assert "calibrate_file('POOL', method=methods['<mine>'])" in made.commands
 
 
 def test_the_suggested_python_runs(report, tmp_path):
@@ -121,20 +123,19 @@ def test_the_suggested_python_runs(report, tmp_path):
 
     write_pool(load(LAST_IS_RIGHT[:15]), tmp_path / "pool.jsonl")
     names = {"methods": {"mine": FitsLast()}}
-    command = report(tmp_path / "pool.jsonl", **names).commands[0]
+    commands = report(tmp_path / "pool.jsonl", **names).commands
+    (command,) = (each for each in commands if each.startswith("calibrate_file"))
     exec(f"from answer_calib import *\ndecisions = [*{command}]", names)
     assert [decision.path for decision in names["decisions"]] == [1] * 15
 
 
-def test_a_users_policy_is_suggested_as_python(report):
-    class Knowing:
+def test_a_users_policy_is_run_from_python():
+    class One:
         def step(self, ballot):
             return Last().decide(ballot) if ballot.paths else Draw(1)
 
-    pool = [{"gold": n, "paths": [f"So {n}."] * 3} for n in range(400)]
-    made = report(pool, policies={"mine": Knowing()})
-    print(made.commands)
-    assert any("policy=policies['mine']" in command for command in made.commands)
+    comparison = measured([{"gold": 1, "paths": ["1"] * 3}] * 3, policies={"mine": One()})
+    assert "policy=policies['mine']" in policy_commands(comparison, "mine", "out")
 
 
 def test_what_lacks_its_evidence_is_left_out_and_named(report):

@@ -129,7 +129,7 @@ def question_facts(row: Row, columns: Mapping[str, Sequence[str]], note: Note) -
     return {role: value for role, value in facts.items() if value not in (None, "", [], {})}
 
 # %% ../../nbs/04_files/07_layouts.ipynb #88b672d4
-_QUOTED = r"""(?:'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+")"""
+_QUOTED = r"""(?:'(?>(?:[^'\\]|\\.)*)'|"(?>(?:[^"\\]|\\.)*)")"""
 _GAP = "(?:None|null|nan|NaN)"
 
 
