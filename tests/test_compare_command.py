@@ -132,7 +132,7 @@ def test_a_mistake_leaves_the_old_report(cli, tmp_path, flags):
 
 
 def test_the_notebook_runs_with_plain_papermill(tmp_path):
-    write_pool(questions(3), tmp_path / "pool.jsonl")
+    write_pool(questions(8), tmp_path / "pool.jsonl")
     notebook = Path(__file__).parents[1] / "nbs" / "reports" / "compare.ipynb"
     command = [sys.executable, "-m", "papermill", notebook, "run.ipynb", "-p", "policy", "lead:2"]
     subprocess.run(command, cwd=tmp_path, check=True, capture_output=True)
@@ -227,7 +227,7 @@ def test_a_saved_policy_is_replayed_as_it_stands(tmp_path, report):
     "flags", [["--policy", "laed:2"], ["--policy", "lead:x"], ["--margin", "-1"], ["--by", "modle"]]
 )
 def test_a_bad_setting_is_named(cli, tmp_path, flags):
-    write_pool(questions(3), tmp_path / "pool.jsonl")
+    write_pool(questions(8), tmp_path / "pool.jsonl")
     result = cli("compare", tmp_path / "pool.jsonl", "--out", tmp_path / "out", *flags)
     assert (result.code, result.err.count("\n")) == (2, 1) and flags[1].rpartition(":")[
         2

@@ -79,6 +79,19 @@ OWN = {
 POOLS = {
     "many long signals": (pool(12, paths=4, signals=[f"_{LONG} {n}" for n in range(7)]), OWN),
     "long replies": (pool(3, paths=260, tokens=31_000), {}),
+    "many priced models": (
+        [
+            {
+                "gold": 1,
+                "paths": [
+                    {"answer": 1 + (m < n), "model": f"{LONG} {m}", "cost": 2**m / 1e4}
+                    for m in range(11)
+                ],
+            }
+            for n in range(12)
+        ],
+        {},
+    ),
     "one path": ([{"gold": 1, "paths": ["1"]}], {}),
     "no gold": (pool(10, gold=False, verified=1, checks=3), {}),
 }

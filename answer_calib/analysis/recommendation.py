@@ -116,7 +116,7 @@ class Measurements:
         self.points, self.needs = points.set_index("name").round(places), needs
         self.methods, self.policies = _chances(outcomes, "method"), _chances(replays, "policy")
         costs = self.points.filter(["dollars", "tokens", "calls"])
-        self.unit = next((unit for unit in costs if costs[unit].gt(0).all()), "calls")
+        self.unit = next((str(unit) for unit in costs if costs[unit].gt(0).all()), "calls")
         self.cost, self.whole_pool = self.points[self.unit], reference_among(self.points.index)
 
     @cached_property
@@ -153,7 +153,7 @@ def savings_among(
 
 
 def savings_on(seen: Measurements, method: str) -> Savings:
-    """The policies that cost less than `method`, against every method. `full` is a dearer `lazy`."""
+    """What costs less than `method`, set against every method. `full` is only a dearer `lazy`."""
     rows = seen.points.drop(["as recorded", "unified", "full"], errors="ignore")
     return savings_among(seen, rows, seen.methods, seen.cost[seen.paid_by(method)], seen.unit)
 
@@ -312,7 +312,7 @@ def _scored(seen: Measurements, policy: str) -> str:
 def _weighed(
     seen: Measurements, savings: Savings, margin: float, usual: str, best: str
 ) -> tuple[str | None, str]:
-    """The saving and its evidence, or else None and how much the safest could lose to the `best`."""
+    """The saving and its evidence, or else None and what the safest could lose to the `best`."""
     if not (name := (passed := savings.within(margin)) or savings.safest()):
         return None, ""
     text, loss = f"{quote(name)}. It {_scored(seen, name)}, where {usual}.", savings.loss(name)

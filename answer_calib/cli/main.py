@@ -6,6 +6,8 @@
 __all__ = ['main']
 
 # %% ../../nbs/11_cli/01_command_line.ipynb #3dc6bb9b
+import atexit
+import gc
 import json
 import logging
 import os
@@ -207,7 +209,10 @@ def _perform(command: str, **options: Any) -> None:
 # %% ../../nbs/11_cli/01_command_line.ipynb #a894c756
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command, and return its exit status."""
-    argv = sys.argv[1:] if argv is None else argv
+    if argv is None:  # the process is ours, and tracing its long-lived objects is a tenth of a run
+        argv = sys.argv[1:]
+        gc.set_threshold(50_000)
+        atexit.register(gc.freeze)
     args = _parser(argv[:1]).parse_args(argv)
     logger, handler = logging.getLogger("answer_calib"), logging.StreamHandler()
     handler.setFormatter(logging.Formatter("answer-calib: %(message)s"))

@@ -220,7 +220,9 @@ def open_pools(
     reading = {k: [*v] if isinstance(v, Iterator) else v for k, v in reading.items()}
     inside = [file for name in files for file in _inside(name)]
 
-    open_one = partial(open_pool, protocol=protocol, answers=answers, interleave=True, **reading)
+    open_one: Opener = partial(
+        open_pool, protocol=protocol, answers=answers, interleave=True, **reading
+    )
     by_column = by not in (None, "none") and not (by == "file" and len(inside) > 1)
     if _are_named(source):
         if by is not None:
@@ -243,4 +245,5 @@ def open_pools(
     behind = [*files, *files_behind(q for pool in pools.values() for q in pool.questions)]
     if len(pools) > 1:
         return OpenedPools(pools, how, by_column, behind)
-    return OpenedPools({"": _only(*pools.values(), how, files * by_column)}, "", False, behind)
+    (pool,) = pools.values()
+    return OpenedPools({"": _only(pool, how, files * by_column)}, "", False, behind)

@@ -78,7 +78,7 @@ def priced_rows(it: Comparison) -> pd.DataFrame:
     rows = it.curves["dollars"]
     price = rows.loc[rows["name"] == f"{it.reference} alone", "dollars"].iloc[0]
     alike = rows.filter(["policy", "accuracy", "agreement", "dollars"]).duplicated()
-    is_named = rows["name"].eq(it.advice and it.advice.policy) | rows["policy"].eq("alone")
+    is_named = rows["name"].isin([it.advice and it.advice.policy]) | rows["policy"].eq("alone")
     return rows[is_named | ~alike].assign(share=rows["dollars"] / (price or float("nan")))
 
 
@@ -179,8 +179,8 @@ that model's. The file dollars.csv has every row, in dollars a question.</p>
 
 # %% ../../nbs/08_report/03_page.ipynb #50a08524
 _CURVES = """
-{% set rows = frontier[frontier.policy.isin(glossary.CASCADES).eq(false)] if it.is_cascade
-else frontier %}
+{% set others = frontier.policy.isin(glossary.cascade_definitions(it)).eq(false) %}
+{% set rows = frontier[others] %}
 <h2>{% if it.is_cascade %}Asking the models at random{% else %}
 {{- measure }} against {{ "dollars" if dollars is defined else "cost" }}{% endif %}</h2>
 <p>Each of these policies was replayed on the pool, and saw only what it paid for.
@@ -248,8 +248,8 @@ methods. A method is shown to differ only if that interval leaves out zero.
 {% else %}Its p-value is corrected for the number of methods.{% endif %}
 "ECE" is the expected calibration error: the mean gap between confidence and accuracy.</p>
 {% else %}<p>Agreement is the percentage of questions on which a method gives the answer of
-{{ it.reference or it.method }}. Confidence here is a share of votes or checks, not a probability: use it to choose
-which answers to label or review first.</p>
+{{ it.reference or it.method }}. Confidence here is a share of votes or checks, not a probability:
+use it to choose which answers to label or review first.</p>
 {{ figure("confidence", 3, panel(plots.plot_confidences, it.curves.confidence, method=it.method)) }}
 {% endif %}
 {% set rates = " abstained ece" if rows.abstained.any() else " ece" %}
@@ -438,7 +438,7 @@ class Page:
         for draw, ax in zip(panels, figure.subplots(1, len(panels), squeeze=False)[0], strict=True):
             draw(ax)
         TightLayoutEngine(pad=0.4, w_pad=1.5).execute(figure)  # once, and not on every draw
-        figure.savefig(file := BytesIO(), format="png")
+        figure.savefig(file := BytesIO(), format="png", pil_kwargs={"compress_level": 3})
         self.figures[f"{name}.png"] = file.getvalue()
         image = Markup('<img alt="{}" width="{}" src="data:image/png;base64,{}">')
         return image.format(name, 80 * width, b64encode(file.getvalue()).decode())
