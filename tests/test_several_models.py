@@ -2,7 +2,9 @@
 
 import asyncio
 import json
+import re
 import socket
+import threading
 from collections import Counter
 from itertools import cycle
 
@@ -164,6 +166,10 @@ def test_a_run_sends_each_question_as_given_to_every_model(cli, small, large, tm
         ("[m]\nprice = { input = 3 }", "price.output"),
         ("[m]\nprice = { input = -1, output = 1 }", "price.input"),
         ("[m]\nprice = { input = nan, output = 1 }", "price.input"),
+        ("[m]\nprice = { input = true, output = 1 }", "price.input"),
+        ("[m]\npaths = true", "paths: "),
+        ('[m]\nlogprobs = "false"', "logprobs: "),
+        ('[m]\nopenai_api_key = "hush"', "is it 'api_key_env'"),
         ("[m]\npaths = 0", "paths: .*equal to 1"),
         ("[m]\nn = 3", "is it 'paths'"),
         ("[m]\ntemperature = 7", "temperature: "),
@@ -307,6 +313,55 @@ def test_the_cap_allows_for_a_server_that_bills_more(models, large, out, respond
     assert 0 < len(large.bodies) * each <= 0.0066
 
 
+@pytest.mark.parametrize("price", [CHEAP, {"input": 0, "output": 0}])
+def test_a_resumed_run_keeps_its_cap_though_the_price_is_too_low(small, out, price):
+    small.respond, small.latency = with_usage(cost=0.001), 0.01
+    one = {"m": {"base_url": small.url, "paths": 1, "price": price}}
+    for runs in (1, 2, 3):
+        result = run(sums(30), models=one, out=out, max_tokens=10, max_dollars=0.0035)
+        assert len(small.bodies) == len(result.questions) == 3 * runs
+
+
+@pytest.mark.parametrize("cap", [{"max_dollars": 0.01}, {"max_total_tokens": 1500}])
+def test_a_small_cap_buys_whole_questions_with_no_token_limit(models, out, cap):
+    for runs in (1, 2):
+        result = run(sums(40), models=models, out=out, **cap)
+        usage = result.usage
+        assert usage.cost <= cap.get("max_dollars", 1) and len(result.questions) >= 3 * runs
+        assert usage.prompt_tokens + usage.reply_tokens <= cap.get("max_total_tokens", 10**4)
+
+
+def test_a_verifier_must_be_in_the_file(models, small, out):
+    with pytest.raises(InputError, match="'larg' is not one of small, large"):
+        run(sums(1), models=models, policy="full", verifier="larg", out=out)
+    assert not small.bodies
+
+
+def test_a_check_is_offered_no_tools_and_no_format(small, out):
+    extra = {"tools": [{"type": "function", "function": {"name": "f"}}], "top_k": 5}
+    options = {"policy": "full", "paths": 1, "answers": "number", "baseline": False}
+    run(sums(1), model="m", base_url=small.url, extra_body=extra, out=out, **options)
+    path, *checks = small.bodies
+    assert "tools" in path and {("tools" in b, b["top_k"]) for b in checks} == {(False, 5)}
+
+
+def test_max_retries_covers_empty_replies(small):
+    small.respond = saying(lambda _: {"message": {"content": ""}})
+    with pytest.raises(ModelError, match="no content"):
+        ask(FIGS, model="m", base_url=small.url, policy="vote:1", max_retries=1)
+    assert len(small.bodies) == 2
+
+
+def test_a_cheap_model_that_hangs_leaves_time_for_the_next(models, small):
+    over = threading.Event()
+    small.respond = lambda _: over.wait(30) and None
+    try:
+        decision = ask(FIGS, models=models, deadline=4)
+    finally:
+        over.set()
+    assert (decision.answer, decision.models, decision.accepted) == ("9", {"large": 1}, True)
+
+
 def test_dollars_need_a_price(models, small, out):
     del models["large"]["price"]
     with pytest.raises(InputError, match="max_dollars= needs a price for large"):
@@ -324,9 +379,11 @@ def test_a_cap_is_a_positive_number(models, out, cap):
 def test_a_dry_run_brackets_the_bill(models, small, out):
     options = {"models": models, "out": out, "max_tokens": 10}
     planned = run(sums(5), dry_run=True, **options).forecast
-    assert planned.calls == (20, 20) and "Dollars: about $" in str(planned) and not small.bodies
-    assert planned.dollars[0] < run(sums(5), **options).usage.cost <= planned.dollars[1]
-    assert run(sums(5), dry_run=True, **options).forecast.dollars == (0, 0)
+    assert planned.calls == (20, 20) and not small.bodies
+    prompts, per_100_tokens, most = map(float, re.findall(r"\$([\d.]+)", str(planned)))
+    assert prompts < run(sums(5), **options).usage.cost <= most
+    assert per_100_tokens == approx(5 * (3 * 2 + 30) * 100e-6)
+    assert str(run(sums(5), dry_run=True, **options)).endswith("at most $0")
 
 
 @pytest.mark.parametrize(

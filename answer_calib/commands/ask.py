@@ -87,7 +87,7 @@ def _sampling(given: Keywords, caller: Caller) -> Sampling:
     plan = SamplingPlan(with_system(prompt, given.system), defaults, policy)
     sampling = sampling_for(given, plan, caller, is_live=True)
     by_model = isinstance(sampling.plan.verifier, ModelVerifier)
-    cannot_check = by_model and isinstance(sampling.models.verifier.model, Sampler)
+    cannot_check = by_model and isinstance(sampling.models[None].model, Sampler)
     if cannot_check and (given.verifier or isinstance(policy, Full)):
         raise InputError(
             f"{option('sample')} cannot verify its own answers; as {option('verifier')}, "

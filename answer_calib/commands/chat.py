@@ -10,7 +10,7 @@ import asyncio
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import count
-from typing import Any, cast
+from typing import Any
 from urllib.parse import urlsplit
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -18,7 +18,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from ..io.completions import error_text, usage_in
 from ..llm.calls import CallFailed, TurnedAway
 from ..llm.endpoint import chat_fields
-from ..llm.models import ModelEntry, NamedModel, connect
+from ..llm.models import ModelEntry, connect
 from ..llm.prices import priced
 from ..llm.spending import Spent
 from ..llm.wire import ErrorResponse, explained, secrets_in, struck_from
@@ -63,7 +63,7 @@ class Refusal(Exception):
         self.status, self.body = status, {"error": {"message": message} | named}
 
 
-def _refusal(name: str, model: NamedModel, error: object) -> Refusal:
+def _refusal(name: str, model: ModelEntry, error: object) -> Refusal:
     if not isinstance(error, ErrorResponse):
         return Refusal(502, f"The server of {name} gave no usable reply.")
     url = urlsplit(model.url or "")
@@ -81,15 +81,14 @@ _LIMITS = {"max_tokens", "max_completion_tokens"}
 
 async def relay(entry: ModelEntry, asked: ChatRequest, spent: Spent) -> Json:
     """The model's own completion. Its calls are counted in `spent`."""
-    model = cast(NamedModel, entry.model)
     unsent = _LIMITS if asked.settings.keys() & _LIMITS else ()
-    usual = {**entry.settings, **(model.extra or {})}
+    usual = {**entry.settings, **entry.extra}
     body = {name: v for name, v in usual.items() if v is not None and name not in unsent}
-    body |= asked.settings | {"model": model.model, "messages": asked.messages}
+    body |= asked.settings | {"model": entry.model, "messages": asked.messages}
     for tries in count(1):
         spent.calls += 1
         try:
-            reply = await connect(model).post(body)
+            reply = await connect(entry).post(body)
         except CallFailed as lost:
             reply = lost
         with suppress(LookupError, TypeError):
@@ -98,7 +97,7 @@ async def relay(entry: ModelEntry, asked: ChatRequest, spent: Spent) -> Json:
         fault = explained(reply, entry.label) if isinstance(reply, ErrorResponse) else reply
         spent.calls -= isinstance(fault, TurnedAway)
         if not isinstance(fault, CallFailed) or tries > min(fault.retries, 2):
-            raise _refusal(entry.label, model, reply)
+            raise _refusal(entry.label, entry, reply)
         await asyncio.sleep(fault.pause(tries))
     spent.count(0, priced(usage_in(reply), entry.price))
     return dict(reply)

@@ -25,40 +25,35 @@ from ..io.completions import Reply
 from ..learning.fitted import FittedPolicy
 from ..llm.calls import ModelError
 from ..llm.engine import Engine
-from ..llm.models import CallOptions, NamedModel, Sampler
+from ..llm.models import CallOptions, Sampler
 from ..llm.pipeline import ModelSupplier, cut_short_by
 from ..llm.spending import Usage
 from ..llm.store import Memory, PassingStore
 from ..llm.threads import OWN_THREAD, kept, run_in, shared_thread
 from ..llm.verification import ModelVerifier
 
-# %% ../../nbs/10_commands/15_live.ipynb #d3f02a75
+# %% ../../nbs/10_commands/15_live.ipynb #c81f01ca
 class DeadlinePassed(ModelError, TimeoutError):
     """The deadline came before any path did."""
-
-
-def _engine(sampling: Sampling, calls: CallOptions) -> tuple[Engine, PassingStore]:
-    models, plan = sampling.models, sampling.plan
-    served = [entry.model for entry in models.generators.values()]
-    origins = tuple(model.origin for model in served if isinstance(model, NamedModel))
-    store = PassingStore(kept(("habits", origins), set[str]) if origins else set())
-    memory = Memory(store, models.names, prices=models.prices)
-    memory.said_lacking = isinstance(plan.policy, FittedPolicy)  # whose decision says it
-    is_named_kind = isinstance(sampling.use.answers, str)
-    is_ours = is_named_kind and isinstance(plan.verifier, ModelVerifier | None)
-    steps = shared_thread("reading") if is_ours and calls.caller.loop else calls.caller.threads
-    return Engine(calls.backends(models), memory, Usage(models.by_route), steps), store
 
 # %% ../../nbs/10_commands/15_live.ipynb #e523adb0
 class _Purchases:
     """What has been bought for one question. `usage` holds at any time, even after a failure."""
 
     def __init__(self, question: Question, sampling: Sampling, calls: CallOptions) -> None:
-        self._supplier = ModelSupplier(question, sampling.plan)
+        models, plan = sampling.models, sampling.plan
+        self._supplier = ModelSupplier(question, plan)
         self._account = self._supplier.account()
-        self._engine, self._store = _engine(sampling, calls)
-        self.usage, self.failures = self._engine.usage, self._engine.passed_over
-        model = sampling.models.by_route["generator"].model
+        origins = tuple(entry.origin for entry in models.values() if entry.is_named)
+        self._store = PassingStore(kept(("habits", origins), set[str]) if origins else set())
+        memory, self.usage = Memory(self._store, models), Usage(models)
+        memory.said_lacking = isinstance(plan.policy, FittedPolicy)  # whose decision says it
+        is_named_kind = isinstance(sampling.use.answers, str)
+        is_ours = is_named_kind and isinstance(plan.verifier, ModelVerifier | None)
+        steps = shared_thread("reading") if is_ours and calls.caller.loop else calls.caller.threads
+        self._engine = Engine(calls.backends(models), memory, self.usage, steps)
+        self.failures = self._engine.passed_over
+        model = models[""].model
         self._unused: Sequence[Reply] = model.unused if isinstance(model, Sampler) else ()
 
     @property
@@ -90,9 +85,8 @@ class _Purchases:
         calls = usage.calls + len(unused) + sum(verdict.get("checks", 1) for verdict in own)
         counted = all(r.tokens is not None for r in (*self._store.replies.values(), *unused))
         tokens = usage.reply_tokens + sum(r.tokens or 0 for r in unused) if counted else nan
-        dollars = sum(
-            nan if cost is None else cost for cost in (usage.cost, *(r.cost for r in unused))
-        )
+        costs = [usage.cost, *(reply.cost for reply in unused)]
+        dollars = sum(nan if cost is None else cost for cost in costs)
         paths, verdicts = len(account.paths), len(account.verdicts)
         return Cost(paths, verdicts, calls, tokens, account.rounds, dollars)
 

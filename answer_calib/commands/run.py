@@ -41,8 +41,8 @@ from ..core.records import Question, ReasoningPath
 from ..io.pool import pool_line
 from ..io.sources import Source
 from ..learning.fitted import FittedPolicy
-from ..llm.batch import check_batch, result_files, store_results, write_requests
-from ..llm.calls import NO_LIMIT, Backend, Model, ModelError, Request, Work, limit_set
+from ..llm.batch import batch_origin, result_files, store_results, write_requests
+from ..llm.calls import NO_LIMIT, Backend, Model, ModelError, Request, Route, limit_set
 from ..llm.engine import Engine
 from ..llm.forecast import Forecast, forecast
 from ..llm.models import CallOptions, Models
@@ -138,12 +138,9 @@ class _Job:
     out: Path
     result: Run
 
-    def works(self) -> Iterator[Work[Question]]:
-        return (solve(question, self.sampling.plan) for question in self.asked)
-
     def resumed(self) -> tuple[dict[int, Question], list[Request]]:
         """The questions that the store is enough for, and the calls that the rest lack."""
-        outcomes = [self.memory.resume(work) for work in self.works()]
+        outcomes = [self.memory.resume(solve(q, self.sampling.plan)) for q in self.asked]
         done = {i: outcome for i, outcome in enumerate(outcomes) if isinstance(outcome, Question)}
         return done, [call for outcome in outcomes if isinstance(outcome, list) for call in outcome]
 
@@ -161,9 +158,9 @@ class _Job:
             _log.info(str(result))
 
 # %% ../../nbs/10_commands/12_run.ipynb #711021ee
-def _perform(job: _Job, engine: Engine, caller: Caller, done: dict[int, Question]) -> None:
+def _perform(job: _Job, engine: Engine, caller: Caller, done: dict[int, Question]) -> Engine:
     wait = 0.1 if sys.stderr.isatty() else 30  # a log or a notebook gets a line now and then
-    total = len(job.asked)
+    total, works = len(job.asked), (solve(question, job.sampling.plan) for question in job.asked)
     with tqdm(total=total, unit="question", leave=False, delay=wait, mininterval=wait) as bar:
 
         def finish(position: int, question: Question) -> None:
@@ -171,16 +168,17 @@ def _perform(job: _Job, engine: Engine, caller: Caller, done: dict[int, Question
             bar.set_postfix_str(str(engine.usage), refresh=False)
             bar.update()
 
-        caller.wait_for(engine.perform_all(job.works(), finish))
+        caller.wait_for(engine.perform_all(works, finish))
+    return engine
 
 # %% ../../nbs/10_commands/12_run.ipynb #7b52c9dd
-def _run_live(job: _Job, backends: Mapping[str, Backend], caller: Caller) -> None:
-    new_engine = partial(Engine, backends, job.memory, job.result.usage, caller.threads)
-    engine, asked, done = new_engine(), job.asked, dict[int, Question]()
+def _run_live(job: _Job, backends: Mapping[Route, Backend], caller: Caller) -> None:
+    new_engine = partial(Engine, backends, job.memory, usage := job.result.usage, caller.threads)
+    asked, done = job.asked, dict[int, Question]()
     try:
-        _perform(job, engine, caller, done)
+        engine = _perform(job, new_engine(), caller, done)
         if job.memory.misread:
-            _perform(job, engine := new_engine(), caller, done)
+            engine = _perform(job, new_engine(), caller, done)
     finally:  # a run that was stopped has not gone through its questions again
         job.deliver(job.resumed()[0] if job.memory.misread else done)
     for name, passed_over in engine.passed_over.items():
@@ -194,12 +192,11 @@ def _run_live(job: _Job, backends: Mapping[str, Backend], caller: Caller) -> Non
         )
     if call := engine.over_cap:
         why = f". Some calls failed: {engine.last_fault}" if engine.last_fault else ""
-        if (usage := engine.usage).calls < usage.max_calls:
-            most = f"{usage.most_tokens(call):,} tokens"
-            most += (
-                f" and {in_dollars(usage.most_dollars(call))}" if usage.max_dollars < inf else ""
-            )
-            why = f". The next call could take {most}; see {option('max_tokens')}{why}"
+        if usage.calls < usage.caps.get("calls", inf):
+            most = usage.ceiling(call)
+            cost = f" and {in_dollars(most['dollars'])}" if "dollars" in usage.caps else ""
+            size = f"{most['tokens']:,.0f} tokens{cost}"
+            why = f". The next call could take {size}; see {option('max_tokens')}{why}"
         _log.warning(f"stopped at the cap; the replies are stored, so run again to go on{why}")
 
 # %% ../../nbs/10_commands/12_run.ipynb #93dabf00
@@ -208,7 +205,7 @@ def _run_batch(job: _Job, folder: Path) -> None:
     if job.memory.misread:
         done, lacking = job.resumed()
     job.deliver(done)
-    most = job.result.usage.max_calls
+    most = job.result.usage.caps.get("calls", inf)
     job.result.request_files = write_requests(lacking, job.sampling.models, folder, most)
 
 # %% ../../nbs/10_commands/12_run.ipynb #1ab44991
@@ -223,37 +220,25 @@ def _check_questions(asked: Sequence[Question], sampling: Sampling) -> None:
             _log.warning(f"no answer will be accepted. {why}")
 
 # %% ../../nbs/10_commands/12_run.ipynb #0c89c859
-def _usage(given: Keywords, models: Models) -> Usage:
-    """Nothing spent, under caps that can be kept."""
+def _caps(given: Keywords, models: Models) -> dict[str, float]:
+    """The caps that are given, provided that they can be kept."""
     dollars, tokens = given.max_dollars, given.number("max_total_tokens")
-    if dollars is not None and (
-        isinstance(dollars, bool) or not (isinstance(dollars, Real) and float(dollars) > 0)
-    ):
+    is_number = isinstance(dollars, Real) and not isinstance(dollars, bool)
+    if dollars is not None and not (is_number and 0 < float(dollars) < inf):
         raise InputError(f"{option('max_dollars')} is a number above 0, not {dollars!r:.40}")
-    cap = option("max_dollars" if dollars else "max_total_tokens")
     if (dollars or tokens) and given.batch:
         raise InputError(f"a batch's tokens are not known yet; cap it with {option('max_calls')}")
-    if (dollars or tokens) and {*(given.extra_body or ())} & {
-        "max_tokens",
-        "max_completion_tokens",
+    if (dollars or tokens) and {"max_tokens", "max_completion_tokens"} & {
+        *(given.extra_body or ())
     }:
+        raise InputError(f"a cap needs to know the token limit, so use {option('max_tokens')}")
+    if dollars and (unpriced := [entry.label for entry in models.values() if entry.price is None]):
         raise InputError(
-            f"{cap} needs to know the token limit, so set it with {option('max_tokens')}, "
-            f"and not in {option('extra_body')}"
+            f"{option('max_dollars')} needs a price for {unpriced[0]}, which has no list price at "
+            f"its address. In {option('models')}, give it price = {{ input = ..., output = ... }}"
         )
-    if dollars and (unpriced := [e.label for e in models.by_route.values() if e.price is None]):
-        raise InputError(
-            f"{cap} needs a price for {unpriced[0]}, which has no list price at its address. "
-            f"In {option('models')}, give it one such as price = {{ input = 3.0, output = 15.0 }}"
-        )
-    calls = given.number("max_calls")
-    return Usage(models.by_route, calls or inf, tokens or inf, float(dollars or inf))
-
-
-def _check_extra(extra: Mapping[str, Any]) -> None:
-    for name in ("temperature", "seed", "max_tokens"):
-        if extra.get(name) is not None:
-            raise InputError(f"{option('extra_body')} cannot set {name!r}; use {option(name)}")
+    caps = {"calls": given.number("max_calls"), "tokens": tokens, "dollars": dollars}
+    return {unit: float(cap) for unit, cap in caps.items() if cap}
 
 # %% ../../nbs/10_commands/12_run.ipynb #4917b376
 def _policy_facts(plan: SamplingPlan, given: PolicyGiven, alpha: Fraction) -> dict[str, Any]:
@@ -287,7 +272,9 @@ def _planned(given: Keywords, caller: Caller) -> tuple[list[Question], Sampling,
         baseline=is_one if given.baseline is None else bool(given.baseline),
     )
     sampling = sampling_for(given, defaults, caller, count=len(asked))
-    _check_extra(given.extra_body or {})
+    for name in ("temperature", "seed", "max_tokens"):
+        if (given.extra_body or {}).get(name) is not None:
+            raise InputError(f"{option('extra_body')} cannot set {name!r}; use {option(name)}")
     _check_questions(asked, sampling)
     policy = _policy_facts(sampling.plan, given.policy, exact_alpha(given.alpha))
     return asked, sampling, {"seed": seed} | policy | facts
@@ -370,25 +357,23 @@ def run(
     check_outputs(out, folder, [questions, examples, prompt not in PROMPT_NAMES and prompt, *files])
     asked, sampling, facts = _planned(given, caller)
     plan, used = sampling.plan, sampling.models
-    usage, retries = _usage(given, used), given.number("max_retries", 0)
+    usage, seconds = Usage(used, _caps(given, used)), whole_number("timeout", timeout)
     calls = CallOptions(
-        caller, whole_number("timeout", timeout), retries, given.number("concurrency")
+        caller, seconds, given.number("max_retries", 0), given.number("concurrency")
     )
     backends = {} if dry_run or folder else calls.backends(used)
-    if folder:
-        check_batch(used)
-    origins = used.origins(in_batch=bool(folder))
+    origin = batch_origin(used) if folder else ""
     firsts = [number for number, (_, sample) in enumerate(plan.samples) if not sample]
 
     with store_beside(out, fresh=fresh, dry_run=dry_run) as store:
-        memory = Memory(store, used.names, origins, used.prices, reuse=reuse)
+        memory = Memory(store, used, origin, reuse)
         for question in asked:  # another server's replies are refused at once
             memory.recall(plan.requests(question, firsts))
         job = _Job(asked, sampling, memory, facts, out, Run(len(asked), usage))
         if dry_run:
             job.result.forecast = forecast(asked, plan, memory, usage)
         elif folder:
-            store_results(folder, store, origins["generator"])
+            store_results(folder, store, origin)
             _run_batch(job, folder)
         else:
             _run_live(job, backends, caller)

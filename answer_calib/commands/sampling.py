@@ -27,15 +27,8 @@ from ..core.logprobs import LOGPROB_SIGNALS
 from ..core.policies import DEFAULT_PATHS, Full, Policy, Vote, alpha_of, policy_named
 from ..core.records import Question, ReasoningPath, plain_value
 from ..learning.fitted import FittedPolicy
-from ..llm.calls import limit_set, route_to
-from answer_calib.llm.models import (
-    ModelEntry,
-    Models,
-    NamedModel,
-    Sampler,
-    checking_model,
-    model_given,
-)
+from ..llm.calls import Route, limit_set
+from ..llm.models import ModelEntry, Models, Sampler, model_given
 from ..llm.pipeline import PathSettings, SamplingPlan, lacking_model
 from ..llm.prompts import prompt_record
 from ..llm.roster import read_models
@@ -57,8 +50,9 @@ def whole_number(name: str, value: object, least: float = 1) -> int:
 class Keywords(SimpleNamespace):
     """What `run` or `ask` was called with."""
 
-    verifier_url: str | None = None  # these two are only `run`'s
-    batch: object = None
+    verifier_url: Any = None  # only one of them has each of these
+    batch: Any = None
+    deadline: Any = None
 
     def number(self, name: str, least: float = 1) -> int | None:
         """The keyword `name` as an int, or None if it is not given."""
@@ -139,7 +133,7 @@ def _verifier(given: Any, max_tokens: int, caller: Caller) -> tuple[Any, Any]:
     )
 
 # %% ../../nbs/10_commands/09_sampling.ipynb #9efffacf
-_Dropped = Mapping[str, Collection[str]]  # the settings that servers refused, by route
+_Dropped = Mapping[Route, Collection[str]]  # the settings that servers refused
 
 
 def _known(facts: Mapping[str, Any]) -> dict[str, Any]:
@@ -156,18 +150,16 @@ class Sampling:
 
     def provenance(self, question: Question, dropped: _Dropped | None = None) -> dict[str, Any]:
         """How `question`'s paths were made."""
-        plan, models, use, checks = self.plan, self.models, self.use, self.plan.verifier
-        by_model = isinstance(checks, ModelVerifier)
+        plan, use, checks = self.plan, self.use, self.plan.verifier
+        own = checks and verifier_name(checks)
         facts: dict[str, Any] = {
             "made_by": f"answer_calib {__version__}",
-            "verifier": models.verifier.public_name
-            if by_model
-            else checks and verifier_name(checks),
+            "verifier": self.models[None].public_name if isinstance(checks, ModelVerifier) else own,
             "paths": len(plan.samples),
             "answers": None if use.answers == "auto" else kind_name(use.answers),
             "same_as": use.same_as,
         }
-        if not isinstance(models.by_route["generator"].model, Sampler):
+        if not isinstance(self.models[""].model, Sampler):
             each = {name: self._of_model(name, dropped or {}) for name in plan.models}
             facts |= prompt_record(plan.prompt, question)
             facts |= next(iter(each.values())) if len(each) == 1 else {}
@@ -177,49 +169,75 @@ class Sampling:
     def _of_model(self, name: str, dropped: _Dropped) -> dict[str, Any]:
         settings = self.plan.models[name]
         facts = {
-            "model": self.models.generators[name].public_name,
+            "model": self.models[name].public_name,
             "paths": settings.most_paths,
             "temperature": settings.temperature,
             "max_tokens": limit_set(settings.max_tokens),
             "logprobs": settings.logprobs or None,
             "extra_body": {k: recorded(k, v) for k, v in settings.extra.items()} or None,
-            "dropped": sorted(dropped.get(route_to(name), ())) or None,
+            "dropped": sorted(dropped.get(name, ())) or None,
         }
         return _known(facts)
 
-# %% ../../nbs/10_commands/09_sampling.ipynb #69353c10
+# %% ../../nbs/10_commands/09_sampling.ipynb #52433b09
+_Entries = Mapping[str, ModelEntry]
+
+
 def _drawn_by(policy: Policy) -> list[str]:
     names = getattr(policy, "models", ())
     is_listed = isinstance(names, Mapping | list | tuple)
     return [name for name in names if isinstance(name, str)] if is_listed else []
 
 
-def _of_its_pool(policy: FittedPolicy, entries: Mapping[str, ModelEntry]) -> dict[str, ModelEntry]:
-    fitted_on = [*policy.model_settings] or [policy.made_with.get("model", "")]
-    if not all(fitted_on):
-        raise InputError(
-            f"the policy is for one model that it does not name; use {option('model')}"
-        )
-    known_as = {entry.public_name: entry for entry in entries.values()} | dict(entries)
-    if lacking := [name for name in fitted_on if name not in known_as]:
-        raise lacking_model(lacking[0], [*entries])
-    return {known_as[name].name: known_as[name] for name in fitted_on}
-
-
-def _generators(given: Keywords, policy: Policy) -> Mapping[str, ModelEntry]:
-    wanted = _drawn_by(policy)
+def _roster(given: Keywords, policy: Policy) -> _Entries:
     if given.models is None:
-        name = wanted[0] if len(wanted) == 1 else ""
-        entries = {name: ModelEntry(model_given(given.model, given.base_url, None), name=name)}
+        name = wanted[0] if len(wanted := _drawn_by(policy)) == 1 else ""
+        entries = {name: model_given(given.model, given.base_url, name)}
     elif given.base_url is not None:
         raise InputError(f"with {option('models')}, each model has its own base_url")
     else:
         entries = read_models(given.models)
+    extra = _settings(given.extra_body or {})
+    return {name: replace(e, extra=_settings(e.extra) | extra) for name, e in entries.items()}
+
+
+def _named(name: str, entries: _Entries) -> ModelEntry | None:
+    """The entry that has this name, or whose model has."""
+    return entries.get(name) or {e.public_name: e for e in entries.values()}.get(name)
+
+# %% ../../nbs/10_commands/09_sampling.ipynb #6523e446
+def _generators(policy: Policy, entries: _Entries) -> _Entries:
+    wanted = _drawn_by(policy)
     if lacking := [name for name in wanted if name not in entries]:
         raise lacking_model(lacking[0], [*entries])
     if wanted or len(entries) == 1 or not isinstance(policy, FittedPolicy):
         return entries
-    return _of_its_pool(policy, entries)
+    fitted_on = [*policy.model_settings] or [policy.made_with.get("model", "")]
+    if not all(fitted_on):
+        raise InputError(
+            f"the policy is for one model, which it does not name; use {option('model')}"
+        )
+    found = {name: _named(name, entries) for name in fitted_on}
+    if lacking := [name for name, entry in found.items() if entry is None]:
+        raise lacking_model(lacking[0], [*entries])
+    return {entry.name: entry for entry in found.values() if entry}
+
+
+def _checker(wanted: Any, given: Keywords, entries: _Entries, entry: ModelEntry) -> ModelEntry:
+    """The model that makes the checks, which by default is `entry`."""
+    url = given.verifier_url
+    if isinstance(wanted, str) and given.models is not None and not url:
+        if not (found := _named(wanted, entries)):
+            raise InputError(f"the verifier {wanted!r:.60} is not one of {', '.join(entries)}")
+        entry = found
+    elif wanted not in (None, entry.model):
+        entry = model_given(wanted, given.base_url)
+    for name, asked in {"base_url": [entry, *entries.values()], "verifier_url": [entry]}.items():
+        if getattr(given, name) and not any(each.is_named for each in asked):
+            raise InputError(f"{option(name)} needs the name of the model to ask there")
+    if url in (None, entry.url):
+        return entry
+    return replace(model_given(entry.model, url), key_name="VERIFIER_API_KEY", extra=entry.extra)
 
 # %% ../../nbs/10_commands/09_sampling.ipynb #9237d20c
 def _most_paths(entry: ModelEntry, paths: int | None, policy: Policy) -> int:
@@ -253,33 +271,24 @@ def _set_up(
     entry: ModelEntry, given: Keywords, policy: Policy, usual: PathSettings, *, is_live: bool
 ) -> tuple[ModelEntry, PathSettings]:
     """The entry as it is asked for paths, and their settings."""
-    model = entry.model
-    extra_body = {**((model.extra if isinstance(model, NamedModel) else given.extra_body) or {})}
     overruled = {*(given.extra_body or ()), *(_LIMITS if {*given.settings} & {*_LIMITS} else ())}
-    own = {name: value for name, value in entry.settings.items() if name not in overruled}
-    own |= {} if isinstance(model, Sampler) else given.settings
-    fitted = {} if isinstance(model, Sampler) else settings_of(policy, extra_body | own, entry.name)
+    own = {k: v for k, v in entry.settings.items() if k not in overruled} | given.settings
+    settings = _settings(settings_of(policy, {**entry.extra, **own}, entry.name) | own)
+    settings = {} if isinstance(entry.model, Sampler) else settings
     usual = replace(usual, paths=_most_paths(entry, given.paths, policy))
-    made = _path_settings(usual, settings := _settings(fitted | own), extra_body)
-    if isinstance(model, NamedModel) and (given.batch or not model.is_local):
+    made = _path_settings(usual, settings, entry.extra)
+    if entry.is_served or (entry.is_named and given.batch):
         droppable = ("max_tokens",) if is_live else ("max_tokens", "logprobs")
         chosen = {k: made.extra.get(k, settings[k]) for k in own if k not in droppable}
-        return replace(entry, model=replace(model, extra=made.extra, chosen=chosen)), made
-    sent = extra_body | {k: v for k, v in settings.items() if k not in PLAN_SETTINGS}
+        return replace(entry, extra=made.extra, settings=chosen), made
+    sent = {**entry.extra, **{k: v for k, v in settings.items() if k not in PLAN_SETTINGS}}
     if for_server := sorted(name for name, value in sent.items() if value is not None):
-        name = option("extra_body" if for_server[0] in extra_body else for_server[0])
+        name = option("extra_body" if for_server[0] in entry.extra else for_server[0])
         raise InputError(f"{name} is for a server, and {entry.label} is not on one")
     return entry, made
 
 # %% ../../nbs/10_commands/09_sampling.ipynb #8dd8b933
-def _with_extra(entry: ModelEntry, extra_body: Mapping[str, Any]) -> ModelEntry:
-    if not isinstance(model := entry.model, NamedModel):
-        return entry
-    extra = {**_settings(model.extra or {}), **extra_body}
-    return replace(entry, model=replace(model, extra=extra))
-
-
-def _needs_logprobs(policy: Policy, entries: Mapping[str, ModelEntry]) -> bool:
+def _needs_logprobs(policy: Policy, entries: _Entries) -> bool:
     uses_them = isinstance(policy, FittedPolicy) and bool({*policy.signals} & {*LOGPROB_SIGNALS})
     return uses_them and not any("logprobs" in entry.settings for entry in entries.values())
 
@@ -294,30 +303,28 @@ def _kind(given: Keywords, plan: SamplingPlan) -> Answers:
 
 # %% ../../nbs/10_commands/09_sampling.ipynb #1c3421e4
 def sampling_for(
-    given: Keywords,
-    defaults: SamplingPlan,
-    caller: Caller,
-    *,
-    is_live: bool = False,
-    count: int = 1,
+    given: Keywords, plan: SamplingPlan, caller: Caller, *, is_live: bool = False, count: int = 1
 ) -> Sampling:
-    """What the keywords describe for `count` questions. The `defaults` hold the policy."""
-    policy, extra_body = defaults.policy, _settings(given.extra_body or {})
-    entries = {name: _with_extra(e, extra_body) for name, e in _generators(given, policy).items()}
-    usual = replace(defaults.last, logprobs=_needs_logprobs(policy, entries))
-    set_up = {
-        name: _set_up(e, given, policy, usual, is_live=is_live) for name, e in entries.items()
-    }
-    plan = replace(defaults, models={name: settings for name, (_, settings) in set_up.items()})
+    """What the keywords describe for `count` questions. `plan` holds the policy and defaults."""
+    policy = plan.policy
+    *_, last = entries = _generators(policy, roster := _roster(given, policy))
+    needed = getattr(policy, "match", None) or (_drawn_by(policy) or [last])[-1]
+    optional = (
+        entries.keys() - {needed} if is_live or not isinstance(policy, Vote | Full) else set()
+    )
+    usual = replace(plan.last, logprobs=_needs_logprobs(policy, entries))
+    models, settings = dict[Route, ModelEntry](), {}
+    for name, entry in entries.items():
+        if name in optional and given.deadline and not (entry.timeout or given.timeout):
+            entry = replace(entry, timeout=given.deadline / len(entries))
+        models[name], settings[name] = _set_up(entry, given, policy, usual, is_live=is_live)
+    plan = replace(plan, models=settings, optional=frozenset(optional))
     if given.models is not None and is_policy_name(given.policy):
         plan = replace(plan, policy=policy_named(given.policy, plan.paths, alpha_of(policy)))
-    if is_live or not isinstance(policy, Vote | Full):
-        last = getattr(policy, "match", None) or (_drawn_by(policy) or [*entries])[-1]
-        plan = replace(plan, optional=frozenset(name for name in entries if name != last))
 
     checks, checker = _verifier(given.verifier, plan.last.max_tokens, caller)
-    verifier = checking_model(checker, entries, given.base_url, given.verifier_url)
-    models = Models({name: entry for name, (entry, _) in set_up.items()}, verifier)
+    checking = _checker(checker, given, roster, entries[last])
+    models |= {"": models[last], None: replace(checking, settings={})}
     answers = _kind(given, plan)
     make = partial(protocol_for, answers)
     kind = kept(("answers", answers), make) if is_live and isinstance(answers, str) else make()

@@ -19,7 +19,7 @@ from .sampling import whole_number
 from .traffic import prepare_record
 from ..core.errors import InputError, option, require
 from ..io.files import FilePath
-from ..llm.models import ModelEntry, NamedModel, model_given
+from ..llm.models import ModelEntry, model_given
 from ..llm.roster import ModelsGiven, read_models
 from ..llm.threads import Caller
 
@@ -30,9 +30,9 @@ def _models(
     if (models is None) == (model is None) or (models and url):
         one = f"{option('model')} and its {option('base_url')}"
         raise InputError(f"give {option('models')}, or else {one}")
-    entries = read_models(models or {str(model): ModelEntry(model_given(model, url, None))})
+    entries = read_models(models or {str(model): model_given(model, url)})
     for name, entry in entries.items():
-        if not isinstance(entry.model, NamedModel) or entry.model.is_local:
+        if not entry.is_served:
             raise InputError(f"the proxy calls servers, and {name} has no base URL")
     return entries
 

@@ -15,7 +15,6 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import takewhile
-from math import inf
 from typing import cast
 
 from answer_calib.llm.calls import (
@@ -29,12 +28,13 @@ from answer_calib.llm.calls import (
     Reply,
     ReplyLost,
     Request,
+    Route,
     T,
     Unreachable,
     Work,
     step,
 )
-from .spending import Usage, affordable, shortened
+from .spending import Usage
 from .store import Memory
 from .threads import run_in
 
@@ -75,7 +75,7 @@ class _Call:
 
 # %% ../../nbs/05_models/08_engine.ipynb #21581ffa
 class _Dispatcher:
-    def __init__(self, backends: Mapping[str, Backend], memory: Memory, usage: Usage) -> None:
+    def __init__(self, backends: Mapping[Route, Backend], memory: Memory, usage: Usage) -> None:
         self.backends, self.memory, self.usage = backends, memory, usage
         self.error: BaseException | None = None  # which would fail every call
         self.over_cap: Request | None = None  # the first call that did not fit
@@ -85,7 +85,6 @@ class _Dispatcher:
         self._calls: dict[str, _Call] = {}  # those that are queued or on their way
         self._queues: dict[Backend, deque[_Call]] = defaultdict(deque)
         self._sending: dict[asyncio.Task[None], Backend] = {}
-        self._in_flight: list[Request] = []
 
     async def _fetch(self, requests: Sequence[Request], *, has_replies: bool) -> _Round:
         """Wait until each request has a stored reply or was optional, or raise why it cannot."""
@@ -104,14 +103,14 @@ class _Dispatcher:
     def _dispatch(self) -> None:
         for backend, queue in self._queues.items():
             while queue and [*self._sending.values()].count(backend) < backend.concurrency:
+                if self.error or self.over_cap:
+                    break
                 if not queue[0].waiting:
                     del self._calls[queue.popleft().key]
                     continue
                 wanted = takewhile(lambda call: call.waiting, queue)
-                group = self._affordable(backend.select(call.request for call in wanted))
-                if self.error or self.over_cap or not group:
+                if not (group := self.usage.admit(backend.select(call.request for call in wanted))):
                     break
-                self._in_flight += group
                 calls = {queue.popleft(): request for request in group}
                 self._sending[task := asyncio.create_task(self._send(backend, calls))] = backend
                 task.add_done_callback(partial(self._sent, calls))
@@ -119,18 +118,6 @@ class _Dispatcher:
             while queue:
                 self.over_cap = None if self.error else self.over_cap or queue[0].request
                 self._calls.pop(queue.popleft().key).end(_Stopped())
-
-    def _affordable(self, group: list[Request]) -> list[Request]:
-        """What to send now of requests that can travel together."""
-        count = affordable(self.usage, group, self._in_flight)
-        if count < len(group) and self._in_flight and self.usage.max_dollars < inf:
-            return []  # they may all fit once those are in, and then share one prompt
-        if not (count or self._sending) and (shorter := shortened(self.usage, group[0])):
-            return [shorter]
-        if not self.usage.needs_limits:
-            return group[:count]
-        # A plain number is a limit, where `NO_LIMIT` is none.
-        return [replace(each, max_tokens=int(each.max_tokens)) for each in group[:count]]
 
     async def _send(self, backend: Backend, calls: Mapping[_Call, Request]) -> None:
         requests = [*calls.values()]
@@ -142,8 +129,7 @@ class _Dispatcher:
             self.usage.add_failed(requests, ReplyLost("cancelled"))
             raise
         finally:
-            for request in requests:
-                self._in_flight.remove(request)
+            self.usage.release(requests)
         if (pause := self._settle(calls, outcomes)) and any(call.waiting for call in calls):
             await sleep(pause)
 
@@ -201,12 +187,12 @@ class Engine(_Dispatcher):
     """Performs work on back ends, which are given by route. Its steps run in `threads`."""
 
     def __init__(
-        self, backends: Mapping[str, Backend], memory: Memory, usage: Usage, threads: Executor
+        self, backends: Mapping[Route, Backend], memory: Memory, usage: Usage, threads: Executor
     ) -> None:
         super().__init__(backends, memory, usage)
         self.failures: dict[int, CallFailed] = {}  # by position, for work that could not finish
         self._threads = threads
-        self._finished = self._calls_in_finished = 0
+        self._finished = self._calls_in_finished = 0  # of the work that needed new calls
 
     async def perform(self, work: Work[T]) -> T:
         """The result of one piece of work, with no cap. Raises the failure that ended it."""
@@ -233,17 +219,18 @@ class Engine(_Dispatcher):
             await asyncio.gather(*[t for t in self._sending if t.cancel()], return_exceptions=True)
 
     async def _perform(self, work: Work[T]) -> T:
-        calls, (requests, result) = 0, await run_in(self._threads, step, work)
+        calls, is_new = 0, False
+        requests, result = await run_in(self._threads, step, work)
         while requests is not None:
             replies = self.memory.recall(requests)
             if missing := [r for r, reply in zip(requests, replies, strict=True) if not reply]:
                 fetched = await self._fetch(missing, has_replies=bool(calls) or any(replies))
                 pairs = zip(requests, self.memory.recall(requests), strict=True)
                 replies = [reply or fetched.failed[self.memory.key(r)] for r, reply in pairs]
-            calls += len(requests)
+            calls, is_new = calls + len(requests), is_new or bool(missing)
             requests, result = await run_in(self._threads, step, work, replies)
-        self._finished += 1
-        self._calls_in_finished += calls
+        self._finished += is_new
+        self._calls_in_finished += is_new * calls
         return cast(T, result)
 
     async def _perform_all(self, works: Iterable[Work[T]], done: Callable[[int, T], None]) -> None:
@@ -269,10 +256,7 @@ class Engine(_Dispatcher):
 
     def _room(self) -> float:
         """How many questions may be under way."""
-        usage, busy = self.usage, max(b.concurrency * b.batch_size for b in self.backends.values())
-        by_tokens = (usage.max_tokens - usage.tokens) * (usage.calls + 1) / (usage.tokens + 1)
-        dollars = usage.dollars_at_most
-        by_dollars = (usage.max_dollars - dollars) * (usage.calls + 1) / (dollars + 1e-12)
-        if (calls_left := min(usage.max_calls - usage.calls, by_tokens, by_dollars)) == inf:
-            return 2 * busy
-        return min(2 * busy, calls_left * self._finished / (self._calls_in_finished or 1))
+        ample = 2 * max(each.concurrency * each.batch_size for each in self.backends.values())
+        if not self._finished:
+            return 1 if self.usage.caps else ample
+        return min(ample, self.usage.calls_left * self._finished / self._calls_in_finished)

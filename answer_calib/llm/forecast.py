@@ -78,100 +78,83 @@ def _rehearsed(
         perform(solve(question, _rehearsal(plan, agree=agree)), partial(model, question))
     return new.values()
 
-# %% ../../nbs/05_models/17_forecast.ipynb #479b0508
-@dataclass(frozen=True)
-class Forecast:
-    """The calls still to make, and what they take, if paths all agree or all differ."""
+# %% ../../nbs/05_models/17_forecast.ipynb #43bf4cfb
+def _fitted_bounds(
+    asked: Sequence[Question], plan: SamplingPlan, policy: FittedPolicy, memory: Memory
+) -> tuple[Collection[Request], Collection[Request], int]:
+    """The fewest new calls, the most, and the number of questions that need any."""
+    outcomes = [(q, memory.resume(solve(q, _rehearsal(plan, agree=True)))) for q in asked]
+    left = [(question, calls) for question, calls in outcomes if isinstance(calls, list)]
+    certain = {memory.key(r): r for _, calls in left for r in calls}.values()
+    most = policy.models or dict.fromkeys(plan.models, policy.paths)
+    models = {k: replace(each, paths=most[k]) for k, each in plan.models.items() if k in most}
+    every = replace(
+        plan, policy=(Full if policy.needs else Vote)(sum(most.values())), models=models
+    )
+    rehearse = partial(_rehearsed, [question for question, _ in left], every, memory)
+    return certain, max(certain, rehearse(agree=True), rehearse(agree=False), key=len), len(left)
 
-    questions: int
-    calls: tuple[int, int]
-    prompt_tokens: tuple[int, int]
-    max_tokens: int
-    dollars: tuple[float, float] | None  # the fewest calls' prompts, and the most in all
-    per_100_tokens: float  # of reply, in the fewest calls
-    unpriced: Sequence[str]
-    expected: int | None = None  # a fitted policy's calls; `calls` are then the least and the most
-    expected_dollars: float | None = None
-
-    def _cost(self) -> str:
-        if self.dollars is None:
-            give = f"give one in {option('models')}"
-            return f"unknown, as there is no price for {' or '.join(self.unpriced)}; {give}"
-        (prompts, most), more = map(in_dollars, self.dollars), in_dollars(self.per_100_tokens)
-        usual = f"about {prompts} for the prompts, and {more} more for every 100 tokens a reply"
-        if self.expected_dollars is not None:
-            usual = f"about {in_dollars(self.expected_dollars)}, as in fitting"
-        limit = "" if limit_set(self.max_tokens) else f", at {NO_LIMIT:,} tokens a reply"
-        return f"{usual}; at most {most}{limit}"
-
-    def __str__(self) -> str:
-        (few, many), (short, long) = self.calls, self.prompt_tokens
-        calls = f"{few:,} if each question's paths agree, {many:,} if they all differ"
-        if self.expected is not None:
-            calls = f"about {self.expected:,}, as in fitting; at least {few:,} and at most {many:,}"
-        limit = limit_set(self.max_tokens)
-        reply = f"at most {limit:,} a call" if limit else "no limit is set"
-        return (
-            f"Questions: {self.questions:,}\n"
-            f"Calls to make: {calls}\n"
-            f"Prompt tokens: about {short:,} to {long:,} (fewer where a server honours n)\n"
-            f"Reply tokens: {reply}\n"
-            f"Dollars: {self._cost()}"
-        )
-
-# %% ../../nbs/05_models/17_forecast.ipynb #5699525f
-def _totals(
-    questions: int,
-    few: Collection[Request],
-    many: Collection[Request],
-    plan: SamplingPlan,
-    usage: Usage,
-) -> Forecast:
+# %% ../../nbs/05_models/17_forecast.ipynb #2d586889
+def _in_dollars(
+    few: Collection[Request], many: Collection[Request], usage: Usage, usual: float | None
+) -> str:
     def dollars(request: Request, prompt_tokens: int, tokens: int) -> float:
         price = usage.models[request.route].price
         return price.dollars({"prompt_tokens": prompt_tokens}, tokens) if price else 0
 
-    called = [usage.models[route] for route in dict.fromkeys(r.route for r in (*few, *many))]
-    unpriced = [*dict.fromkeys(entry.label for entry in called if entry.price is None)]
+    called = (usage.models[request.route] for request in (*few, *many))
+    if unpriced := " or ".join(sorted({entry.label for entry in called if entry.price is None})):
+        return f"unknown, as there is no price for {unpriced}; give one in {option('models')}"
+    most = max(sum(usage.ceiling(each)["dollars"] for each in calls) for calls in (few, many))
+    limit = (
+        "" if all(limit_set(r.max_tokens) for r in many) else f", at {NO_LIMIT:,} tokens a reply"
+    )
+    if usual:
+        return f"about {in_dollars(usual)}, as in fitting; at most {in_dollars(most)}{limit}"
     requests = {replace(request, sample=0) for request in few}
-    least = sum(dollars(request, rough_tokens(*request.turns), 0) for request in requests)
-    most = max(sum(map(usage.most_dollars, calls)) for calls in (few, many))
-    short, long = (sum(rough_tokens(*r.turns) for r in calls) for calls in (few, many))
-    limits = [settings.max_tokens for settings in plan.models.values()]
-    return Forecast(
-        questions,
-        (len(few), len(many)),
-        (short, long),
-        max(limits, key=lambda limit: (not limit_set(limit), limit)),
-        None if unpriced else (least, most),
-        sum(dollars(request, 0, 100) for request in few),
-        unpriced,
+    prompts = sum(dollars(request, rough_tokens(*request.turns), 0) for request in requests)
+    more = sum(dollars(request, 0, 100) for request in few)
+    return (
+        f"about {in_dollars(prompts)} for the prompts, and {in_dollars(more)} more for every 100 "
+        f"tokens a reply; at most {in_dollars(most)}{limit}"
     )
 
-# %% ../../nbs/05_models/17_forecast.ipynb #b5da3914
-def _dearest(plan: SamplingPlan, policy: FittedPolicy) -> SamplingPlan:
-    most = policy.models or dict.fromkeys(plan.models, policy.paths)
-    models = {k: replace(each, paths=most[k]) for k, each in plan.models.items() if k in most}
-    every = (Full if policy.needs else Vote)(sum(most.values()))
-    return replace(plan, policy=every, models=models)
+# %% ../../nbs/05_models/17_forecast.ipynb #287304a3
+@dataclass(frozen=True)
+class Forecast:
+    """What a run has still to do."""
+
+    calls: tuple[int, int]  # the fewest and the most
+    expected: int | None  # a fitted policy's calls
+    text: str
+
+    def __str__(self) -> str:
+        return self.text
 
 
 def forecast(
     asked: Sequence[Question], plan: SamplingPlan, memory: Memory, usage: Usage
 ) -> Forecast:
     """Count and price the calls that a run would make, without making any."""
-    if not isinstance(policy := plan.policy, FittedPolicy):
+    expected = dollars = None
+    if isinstance(policy := plan.policy, FittedPolicy):
+        few, many, left = _fitted_bounds(asked, plan, policy, memory)
+        usual = round(left * (policy.expected.calls + plan.baseline))
+        expected = min(max(usual, len(few)), len(many))
+        dollars = None if plan.baseline else left * (policy.expected.dollars or 0)
+        calls = (
+            f"about {expected:,}, as in fitting; at least {len(few):,} and at most {len(many):,}"
+        )
+    else:
         few, many = (_rehearsed(asked, plan, memory, agree=agree) for agree in (True, False))
-        return _totals(len(asked), few, many, plan, usage)
-    outcomes = [(q, memory.resume(solve(q, _rehearsal(plan, agree=True)))) for q in asked]
-    left = [(question, calls) for question, calls in outcomes if isinstance(calls, list)]
-    certain = {memory.key(r): r for _, calls in left for r in calls}.values()
-    rehearse = partial(_rehearsed, [q for q, _ in left], _dearest(plan, policy), memory)
-    most = max(certain, rehearse(agree=True), rehearse(agree=False), key=len)
-    calls = round(len(left) * (policy.expected.calls + plan.baseline))
-    dollars = None if plan.baseline else policy.expected.dollars
-    return replace(
-        _totals(len(asked), certain, most, plan, usage),
-        expected=min(max(calls, len(certain)), len(most)),
-        expected_dollars=dollars and dollars * len(left),
-    )
+        calls = f"{len(few):,} if each question's paths agree, {len(many):,} if they all differ"
+    short, long = (sum(rough_tokens(*r.turns) for r in each) for each in (few, many))
+    limits = [limit_set(settings.max_tokens) or 0 for settings in plan.models.values()]
+    lines = [
+        f"Questions: {len(asked):,}",
+        f"Calls to make: {calls}",
+        f"Prompt tokens: about {short:,} to {long:,} (fewer where a server honours n)",
+        f"Reply tokens: {f'at most {max(limits):,} a call' if all(limits) else 'no limit is set'}",
+        f"Dollars: {_in_dollars(few, many, usage, dollars)}",
+    ]
+    return Forecast((len(few), len(many)), expected, "\n".join(lines))

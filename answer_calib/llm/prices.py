@@ -9,21 +9,14 @@ __all__ = ['Price', 'StatedPrice', 'ListPrice', 'list_price', 'priced']
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import lru_cache
-from typing import Annotated, Protocol
+from typing import Annotated
 
 from pydantic import ConfigDict, Field
 
 from ..io.completions import Bill, Reply
 
 # %% ../../nbs/05_models/14_prices.ipynb #1c09d636
-class Price(Protocol):
-    """What a model charges."""
-
-    def dollars(self, bill: Bill, tokens: int, reasoning_tokens: int = 0) -> float:
-        """The cost of the bill's prompt, and of a reply of so many `tokens`."""
-
-
-_Rate = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+_Rate = Annotated[float, Field(ge=0, allow_inf_nan=False, strict=True)]
 
 
 @dataclass(frozen=True)
@@ -37,6 +30,7 @@ class StatedPrice:
     cached_input: _Rate | None = None
 
     def dollars(self, bill: Bill, tokens: int, reasoning_tokens: int = 0) -> float:
+        """The cost of the bill's prompt, and of a reply of so many `tokens`."""
         prompt = bill["prompt_tokens"]
         cached = min(bill.get("cached_tokens", 0), prompt)
         for_cached = cached * (self.input if self.cached_input is None else self.cached_input)
@@ -73,12 +67,13 @@ class ListPrice:
         return float(found.total_price)
 
 # %% ../../nbs/05_models/14_prices.ipynb #767568c2
+Price = StatedPrice | ListPrice
+
+
 @lru_cache(maxsize=256)
 def list_price(model: str, address: str) -> ListPrice | None:
     """The model's list price at that address, if there is one."""
-    if not address.startswith(
-        "https://"
-    ):  # as every provider's does, and the table is slow to load
+    if not address.startswith("https://"):  # no provider's, so spare loading the table
         return None
     try:
         (price := ListPrice(model, address)).dollars({"prompt_tokens": 1}, 1)

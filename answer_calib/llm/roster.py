@@ -20,11 +20,11 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from ..core.errors import InputError, option
 from ..core.records import MAX_PATHS
 from ..io.lines import check_text, open_bytes, text_lines
-from .models import ModelEntry, NamedModel, model_given
+from .models import OPENAI_URL, ModelEntry, model_given
 from .prices import StatedPrice
 
 # %% ../../nbs/05_models/15_roster.ipynb #9eb64cde
-_Count = Annotated[int, Field(ge=1)]
+_Count = Annotated[int, Field(ge=1, strict=True)]
 
 
 class _Table(BaseModel):
@@ -41,10 +41,11 @@ class _Table(BaseModel):
     max_tokens: _Count | None = None
     max_completion_tokens: _Count | None = None
     seed: int | None = None
+    logprobs: bool | None = Field(default=None, strict=True)
 
 
 _SETTINGS = ("temperature", "max_tokens", "max_completion_tokens", "seed")
-_OWN_KEYS = [key for key in _Table.model_fields if key not in _SETTINGS]
+_OWN_KEYS = _Table.model_fields.keys() - {*_SETTINGS, "logprobs"}
 
 # %% ../../nbs/05_models/15_roster.ipynb #1c1af929
 _MEANT = {
@@ -58,14 +59,14 @@ _OF_THE_COMMAND = ("system", "prompt", "answers", "policy", "concurrency", "max_
 
 
 def _check_key(name: str, key: str, value: object) -> None:
-    if isinstance(value, Mapping) and (key[:1].isdigit() or not value or {*value} & {*_OWN_KEYS}):
+    if isinstance(value, Mapping) and (key[:1].isdigit() or not value or {*value} & _OWN_KEYS):
         raise InputError(
             f"{key!r} is a table inside it. Give each model a table of its own, and put a name "
             f'with a dot in quotes, as in ["{name}.{key}"]'
         )
     if key in _OF_THE_COMMAND:
         raise InputError(f"{key!r} is for all the models, so give it as {option(key)}")
-    plain = key.lower().replace("-", "_")
+    plain = re.sub(r"\w+_api_key$", "api_key", key.lower().replace("-", "_"))
     if close := get_close_matches(plain, [*_Table.model_fields, *_MEANT], 1, cutoff=0.85):
         raise InputError(
             f"there is no key {key!r}; is it {_MEANT.get(close[0], close[0])!r}? "
@@ -73,11 +74,9 @@ def _check_key(name: str, key: str, value: object) -> None:
         )
 
 # %% ../../nbs/05_models/15_roster.ipynb #295b3660
-def _checked(name: str, written: object) -> _Table:
+def _table(name: str, written: object) -> _Table:
     if not isinstance(written, Mapping):
-        raise InputError(
-            "this is not a table; each model has its keys under a line such as [small]"
-        )
+        raise InputError("this is not a table; put each model's keys under a line such as [small]")
     try:
         table = _Table.model_validate(dict(written))
     except ValidationError as error:
@@ -89,28 +88,30 @@ def _checked(name: str, written: object) -> _Table:
     if misplaced := sorted({*_SETTINGS} & {*(table.extra_body or ())}):
         raise InputError(f"{misplaced[0]!r} goes in the model's own table, not in 'extra_body'")
     if not (table.api_key_env is None or re.fullmatch(r"(?a)[^\W\d]\w*", table.api_key_env)):
-        raise InputError(
-            "'api_key_env' is the name of a variable, such as LARGE_KEY, and not a key"
-        )
+        raise InputError("'api_key_env' is the name of a variable, such as LARGE_KEY, not a key")
     return table
 
-
+# %% ../../nbs/05_models/15_roster.ipynb #a31ae581
 def _entry(name: str, written: object) -> ModelEntry:
     if isinstance(written, ModelEntry):
         return written if written.name == name else replace(written, name=name)
-    table = _checked(name, written)
-    given = name if table.model is None else table.model
-    model = model_given(given, table.base_url, table.extra_body)
-    if isinstance(model, NamedModel) and model.is_local and table.api_key_env:
-        raise InputError("'api_key_env' needs a 'base_url', or owner/name runs in this process")
-    if isinstance(model, NamedModel):
-        key_name = table.api_key_env or (None if table.base_url else model.key_name)
-        required = bool(table.api_key_env)
-        model = replace(model, key_name=key_name, needs_key=required, timeout=table.timeout)
-    elif table.base_url or table.extra_body:
-        raise InputError("'base_url' and 'extra_body' are for a server, and the model is an object")
-    settings = {key: value for key, value in table if key in table.model_fields_set - {*_OWN_KEYS}}
-    return ModelEntry(model, table.paths, table.price, settings, name)
+    table = _table(name, written)
+    entry = model_given(name if table.model is None else table.model, table.base_url, name)
+    if table.base_url and not entry.is_named:
+        raise InputError("'base_url' is for a server, and the model is an object")
+    is_openai = entry.is_served and (entry.price or table.api_key_env == entry.key_name)
+    if table.api_key_env and not (entry.url or is_openai):
+        raise InputError(f'its key needs its server; for OpenAI, say base_url = "{OPENAI_URL}"')
+    return replace(
+        entry,
+        price=table.price or entry.price,
+        key_name=table.api_key_env or (None if table.base_url else entry.key_name),
+        needs_key=bool(table.api_key_env),
+        timeout=table.timeout,
+        paths=table.paths,
+        extra=table.extra_body or {},
+        settings={key: value for key, value in table if key in table.model_fields_set - _OWN_KEYS},
+    )
 
 # %% ../../nbs/05_models/15_roster.ipynb #7600dd92
 ModelsGiven = str | Path | Mapping[str, Any]

@@ -22,8 +22,9 @@ from filelock import FileLock, Timeout
 
 from ..answers.segments import without_thoughts
 from ..core.errors import InputError, option
-from .calls import Reply, Request, T, Work, step
-from .prices import Price, priced
+from .calls import Reply, Request, Route, T, Work, step
+from .models import Models
+from .prices import priced
 
 # %% ../../nbs/05_models/05_store.ipynb #371b6c08
 class CallStore:
@@ -151,30 +152,24 @@ def _mark(model: str, habit: str) -> str:
 
 # %% ../../nbs/05_models/05_store.ipynb #9552297e
 class Memory:
-    """The stored replies of some models, whose names, origins and prices are given by route."""
+    """The stored replies of the `models`. `origin`, if given, stands in for each one's own."""
 
     def __init__(
-        self,
-        store: CallStore | PassingStore,
-        names: Mapping[str, str],
-        origins: Mapping[str, str] | None = None,
-        prices: Mapping[str, Price | None] | None = None,
-        *,
-        reuse: bool = False,
+        self, store: CallStore | PassingStore, models: Models, origin: str = "", reuse: bool = False
     ) -> None:
-        self._store, self._names, self._origins = store, names, origins or {}
-        self._prices, self._reuse = prices or {}, reuse
+        self._store, self.models, self._reuse = store, models, reuse
+        self._origins = {route: origin or entry.origin for route, entry in models.items()}
         self._trusted: set[str] = set()  # the habits that would make a reading wrong
         self.said_lacking = False
-        self.dropped = defaultdict[str, set[str]](set)  # settings that were refused, by route
+        self.dropped = defaultdict[Route, set[str]](set)  # the settings that were refused
 
     def key(self, request: Request) -> str:
         """What identifies the call."""
-        return request.key(self._names[request.route])
+        return request.key(self.models[request.route].keyed_name)
 
-    def keep(self, replies: Mapping[str, Reply], route: str) -> None:
+    def keep(self, replies: Mapping[str, Reply], route: Route) -> None:
         """Store new replies, by key, from the model at `route`."""
-        self._store.put(replies, self._origins.get(route))
+        self._store.put(replies, self._origins[route])
 
     def recall(self, requests: Sequence[Request]) -> list[Reply | None]:
         """The stored reply to each request, ready to be read, or None."""
@@ -196,7 +191,7 @@ class Memory:
         return any(map(self._store.thinks, self._trusted))
 
     def _fetch(self, request: Request) -> Reply | None:
-        key, name = self.key(request), self._names[request.route]
+        key, name = self.key(request), self.models[request.route].keyed_name
         may_have_more = request.role == "generator" and isinstance(self._store, CallStore)
         if not (reply := self._store.get(key)) and may_have_more:
             reply = self._store.get(key := self.key(replace(request, logprobs=True)))
@@ -204,7 +199,7 @@ class Memory:
             self.dropped[request.route].update(reply.dropped)
             if request.logprobs and not reply.signals and reply.tidied(()).text:
                 self._say_lacking()
-            self._compare(self._store.origin(key), self._origins.get(request.route))
+            self._compare(self._store.origin(key), self._origins[request.route])
             opened = "</think>" in reply.text and "<think>" not in reply.text
             for habit, shown in {"thinks": _shows_thoughts(reply), "opened": opened}.items():
                 if shown and not self._store.thinks(mark := _mark(name, habit)):
@@ -212,14 +207,14 @@ class Memory:
         return reply
 
     def _readable(self, request: Request, reply: Reply) -> Reply:
-        cut = reply.finish_reason == "length"
+        cut, entry = reply.finish_reason == "length", self.models[request.route]
         if (cut or request.stop) and reply.text and not _shows_thoughts(reply):
-            mark = _mark(self._names[request.route], "thinks" if cut else "opened")
+            mark = _mark(entry.keyed_name, "thinks" if cut else "opened")
             if self._store.thinks(mark) or (cut and _MUSING.search(reply.text)):
                 reply = replace(reply, text=f"<think>{reply.text}")
             else:
                 self._trusted.add(mark)
-        return priced(reply, self._prices.get(request.route)).tidied(request.stop)
+        return priced(reply, entry.price).tidied(request.stop)
 
     def _say_lacking(self) -> None:
         if not self.said_lacking:
@@ -229,8 +224,8 @@ class Memory:
                 f"them afterwards with a local model, use score with {option('metrics', 'logprob')}"
             )
 
-    def _compare(self, then: str | None, now: str | None) -> None:
-        if then and now and _server(then) != _server(now) and not self._reuse:
+    def _compare(self, then: str | None, now: str) -> None:
+        if then and _server(then) != _server(now) and not self._reuse:
             raise InputError(
                 f"the stored replies were made {then}, and this run's calls are made {now}. If "
                 f"that is the same model, pass {option('reuse', True)}. If not, pass "

@@ -35,6 +35,16 @@ from answer_calib.llm.calls import (
 from .prompts import STOP
 
 # %% ../../nbs/05_models/09_wire.ipynb #99baca4c
+_FORMS = (
+    "response_format",
+    "json_schema",
+    "grammar",
+    "tools",
+    "tool_choice",
+    "parallel_tool_calls",
+)
+
+
 def request_body(
     model: str, request: Request, n: int = 1, extra: Mapping[str, Any] | None = None
 ) -> dict[str, Any]:
@@ -50,6 +60,8 @@ def request_body(
     }
     body |= {"logprobs": True, "top_logprobs": TOP_TOKENS} if request.logprobs else {}
     body |= extra or {}
+    if request.role == "verifier":  # a check has a form of its own
+        body |= dict.fromkeys(_FORMS)
     if not body.get("logprobs"):  # servers refuse the one without the other
         body["top_logprobs"] = None
     return {name: value for name, value in body.items() if value is not None}
