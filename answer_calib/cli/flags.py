@@ -128,7 +128,7 @@ def calibrate() -> Help:
         **_reading(),
     }
 
-
+# %% ../../nbs/11_cli/02_flags.ipynb #eca12957
 def fit() -> Help:
     return {
         "--out JSON": "where to save the result",
@@ -164,7 +164,7 @@ def compare() -> Help:
         **_reading(),
     }
 
-
+# %% ../../nbs/11_cli/02_flags.ipynb #fd030ff1
 def score() -> Help:
     from answer_calib.core.logprobs import LOGPROB_SIGNALS
 
@@ -218,7 +218,7 @@ _EACH_PATH = {
     "--extra-body JSON": "more fields for each request; null removes one",
 }
 
-
+# %% ../../nbs/11_cli/02_flags.ipynb #79087312
 def ask() -> Help:
     from answer_calib.core.policies import policy_names
     from answer_calib.llm.verification import DEFAULT_VERIFIER

@@ -100,7 +100,7 @@ def _question(paths: _Paths, **about: object) -> Question:
         _log.warning(fault)
     return parsed
 
-# %% ../../nbs/10_commands/05_calibrate.ipynb #fa47aab6
+# %% ../../nbs/10_commands/05_calibrate.ipynb #7a5d77e6
 class _Choosing(TypedDict, total=False):
     method: str | Method | None
     alpha: float | Fraction | str | None
@@ -116,7 +116,7 @@ class _OneQuestion(_Choosing, total=False):
     question: str | None
     choices: Mapping[str, str] | Iterable[str] | None
 
-
+# %% ../../nbs/10_commands/05_calibrate.ipynb #fa47aab6
 @overload
 def calibrate(
     paths: _Paths, *, policy: None = None, **options: Unpack[_OneQuestion]
@@ -173,14 +173,14 @@ def calibrate(
     [decision] = decided(asked, calibrator, chooser, by_name=_by_name(method, signal))
     return decision
 
-# %% ../../nbs/10_commands/05_calibrate.ipynb #aa309178
+# %% ../../nbs/10_commands/05_calibrate.ipynb #0f242436
 class _FileOptions(_Choosing, total=False):
     paths: int | None
     columns: Columns | None
     batch_input: Source | None
     gold: Source | None
 
-
+# %% ../../nbs/10_commands/05_calibrate.ipynb #aa309178
 @overload
 def calibrate_file(
     source: Source, *, policy: None = None, **options: Unpack[_FileOptions]

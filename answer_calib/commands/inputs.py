@@ -8,7 +8,7 @@ __all__ = ['PolicyGiven', 'protocol_named', 'listed', 'method_given', 'is_policy
 # %% ../../nbs/10_commands/03_inputs.ipynb #5be4fac8
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from fractions import Fraction
 from numbers import Integral
@@ -24,6 +24,7 @@ from ..core.errors import InputError, option
 from ..core.policies import POLICIES, Policy, policy_named, policy_names
 from ..core.records import MAX_PATHS
 from ..core.signals import OnSignal, SoftVote
+from ..io.columns import named
 from ..io.fits import load_policy
 from ..learning.fitted import FittedPolicy
 from ..learning.learned import Learned
@@ -115,7 +116,7 @@ def policy_given(
         raise InputError(f"this is a calibrator, not a policy; pass it as {option('method')}")
     return policy_named(cast(str | Policy, policy), paths, alpha)
 
-# %% ../../nbs/10_commands/03_inputs.ipynb #d541ab22
+# %% ../../nbs/10_commands/03_inputs.ipynb #bbb45a05
 def _file_names(source: object) -> list[str]:
     """The files that `source` names, or none if it is a frame, a stream or records."""
     sources = source if isinstance(source, list | tuple) else [source]
@@ -123,6 +124,29 @@ def _file_names(source: object) -> list[str]:
     return [str(each) for each in sources] if named else []
 
 
+def _as_typed(
+    reading: Mapping[str, Any], protocol: str | AnswerProtocol, answers: Answers
+) -> dict[str, Any]:
+    """The options with which another command would read the pool in the same way."""
+    columns = reading.get("columns") or {}
+    options = {
+        "columns": {role: named(columns, role) or [""] for role in columns},
+        "batch_input": "".join(_file_names(reading.get("batch_input"))),
+        "gold": "".join(_file_names(reading.get("gold"))),
+        "protocol": protocol != "standard" and protocol_name(protocol),
+        "answers": answers != "auto" and kind_name(answers),
+    }
+    return {name: value for name, value in options.items() if value}
+
+
+def _doubtful_gold(roles: Mapping[str, Sequence[str]], reading: Mapping[str, Any]) -> str | None:
+    """The column that was guessed to be gold, if its name would also suit a model's answer."""
+    if "gold" in (reading.get("columns") or {}) or reading.get("gold") is not None:
+        return None
+    names = roles.get("gold", [])
+    return next((name for name in names if re.fullmatch(r"(?i)(final.?)?answers?", name)), None)
+
+# %% ../../nbs/10_commands/03_inputs.ipynb #d541ab22
 def open_pool(
     source: Any,
     protocol: str | AnswerProtocol,
@@ -134,37 +158,22 @@ def open_pool(
 ) -> "Pool":
     """Read and grade a pool, with its models `interleaved` if asked. The rest is `load`'s."""
     from answer_calib.analysis.pool import Origin, interleaved, read_pool
-    from answer_calib.io.columns import named
     from answer_calib.io.load import read
 
     protocol_named(protocol, answers or "auto")  # a wrong name is refused before a long read
     loaded = read(source, **reading)
     questions, left_out = fair_sample(loaded.questions)
     answers = answers or kind_of_pool(questions, protocol)
-    reader = protocol_named(protocol, answers)
-    columns = reading.get("columns") or {}
-    options = {
-        "columns": {role: named(columns, role) or [""] for role in columns},
-        "batch_input": "".join(_file_names(reading.get("batch_input"))),
-        "gold": "".join(_file_names(reading.get("gold"))),
-        "protocol": protocol != "standard" and protocol_name(protocol),
-        "answers": answers != "auto" and kind_name(answers),
-    }
-    guessed = (
-        [] if "gold" in columns or reading.get("gold") is not None else loaded.roles.get("gold", [])
-    )
     origin = Origin(
         files=_file_names(source),
         layout=loaded.layout,
         roles=loaded.roles,
-        doubtful_gold=next(
-            (n for n in guessed if re.fullmatch(r"(?i)(final.?)?answers?", n)), None
-        ),
-        options={name: value for name, value in options.items() if value},
+        doubtful_gold=_doubtful_gold(loaded.roles, reading),
+        options=_as_typed(reading, protocol, answers),
         notes=loaded.notes + left_out,
     )
     questions = [interleaved(q, n) if interleave else q for n, q in enumerate(questions)]
     if not keeps_gold:
         bare = ({"gold": None, "paths": tuple(p.ungraded() for p in q.paths)} for q in questions)
         questions = [q.model_copy(update=each) for q, each in zip(questions, bare, strict=True)]
-    return read_pool(questions, reader, origin)
+    return read_pool(questions, protocol_named(protocol, answers), origin)

@@ -11,7 +11,7 @@ import logging
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Executor
 from contextlib import nullcontext
-from dataclasses import asdict, replace
+from dataclasses import replace
 from functools import cache
 from math import isfinite, nan
 from pathlib import Path
@@ -67,7 +67,7 @@ def _explain_gaps(scores: pd.DataFrame, lacking: Mapping[str, Sequence[bool]]) -
             message = "%d of %d paths have no %s, so these are missing for them: %s"
             _log.warning(message, sum(lacks), len(lacks), what, ", ".join(names))
 
-# %% ../../nbs/10_commands/13_score.ipynb #3dbe67bd
+# %% ../../nbs/10_commands/13_score.ipynb #a77e861d
 _built_in = cache(prompts.prompt_named)
 
 
@@ -88,7 +88,7 @@ def _recorded_prompt(
         )
     return prompt
 
-
+# %% ../../nbs/10_commands/13_score.ipynb #3dbe67bd
 def _as_sent(q: Question, *, has_prompt: bool = False) -> tuple[Question, Mapping[str, Any]]:
     """`q`, with its messages only if they are known to have been sent, and its provenance."""
     facts = q.provenance if isinstance(q.provenance, Mapping) else {}
@@ -180,6 +180,24 @@ def _path_scores(items: Sequence[Item], names: list[str], engine: ScoreEngine) -
     return scores
 
 
+def _accuracies(
+    pool: Sequence[Question], answers: Answers | None, protocol: str | AnswerProtocol
+) -> pd.Series:
+    grader = protocol_named(protocol, kind_for(None, answers, protocol, pool))
+    accuracy = pd.Series([each for q in pool for each in _accuracy(q, grader)], dtype=float)
+    _explain_gaps(accuracy.to_frame("accuracy"), {"'gold'": accuracy.isna().tolist()})
+    return accuracy
+
+# %% ../../nbs/10_commands/13_score.ipynb #2055b427
+def _equations(protocol: AnswerProtocol, splitter: Splitter | None) -> Equations:
+    equations = ReleaseEquations() if isinstance(protocol, PaperProtocol) else Equations()
+    return replace(equations, splitter=splitter or equations.splitter)
+
+
+def _models(preset: str, **named: str | None) -> ScoringModels:
+    return replace(preset_named(preset), **{kind: str(m) for kind, m in named.items() if m})
+
+
 def _check_options(names: Sequence[str], to_pool: bool, reward_model: str | None) -> None:
     if ("reward" in names) != bool(reward_model):
         raise InputError(f"{option('metrics', 'reward')} and {option('reward_model')} go together")
@@ -225,13 +243,9 @@ def score(
     _check_options(names, to_pool, reward_model)
     files = [source, batch_input, gold, None if prompt in prompts.PROMPT_NAMES else prompt]
     protect_inputs(files, [out])
-    is_paper = isinstance(protocol_named(protocol, answers or "auto"), PaperProtocol)
-    equations = ReleaseEquations() if is_paper else Equations()
-    equations = replace(equations, splitter=splitter or equations.splitter)
+    equations = _equations(protocol_named(protocol, answers or "auto"), splitter)
     swaps = {"embedding": embedding_model, "nli": nli_model, "language": language_model}
-    swaps["reward"] = reward_model
-    models = asdict(preset_named(preset)) | {role: str(m) for role, m in swaps.items() if m}
-    engine = ScoreEngine(ScoringModels(**models), executor=executor)
+    engine = ScoreEngine(_models(preset, reward=reward_model, **swaps), executor=executor)
     named = prompts.with_system(prompt_from(prompt), system) if prompt else None
 
     with replacing(out) if out else nullcontext() as draft:
@@ -240,9 +254,7 @@ def score(
         rows = [(q.id, index) for q in questions for index in range(len(q.paths))]
         table = pd.DataFrame(rows, columns=["id", "path"])
         if "accuracy" in names:
-            grader = protocol_named(protocol, kind_for(None, answers, protocol, questions))
-            table["accuracy"] = [value for q in questions for value in _accuracy(q, grader)]
-            _explain_gaps(table[["accuracy"]], {"'gold'": table["accuracy"].isna().tolist()})
+            table["accuracy"] = _accuracies(questions, answers, protocol)
         if wanted := [name for name in names if name in LOGPROB_SIGNALS]:
             items = [item for q in questions for item in _prompted(q, named, system)]
             table[wanted] = _path_scores(items, wanted, engine)
@@ -254,9 +266,8 @@ def score(
         scores = table[names].add_prefix(prefix)
         table = table[["id", "path"]].join(scores)
         if draft and to_pool:
-            scored_by = {
-                prefix + name: prompts.public_name(models[_MODEL_OF[name]]) for name in names
-            }
+            used = {prefix + name: getattr(engine.models, _MODEL_OF[name]) for name in names}
+            scored_by = {name: prompts.public_name(model) for name, model in used.items()}
             write_pool(_with_signals(questions, scores, scored_by), draft)
         elif draft:
             write_csv(table, draft)

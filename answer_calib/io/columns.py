@@ -54,7 +54,7 @@ PATH_ROLES = {
 OPTIONAL_ROLES = {"model", "cost", "correct"}  # done without, if their column is in doubt
 ROLES = QUESTION_ROLES | PATH_ROLES
 
-
+# %% ../../nbs/04_files/04_columns.ipynb #8df86f81
 def plain(name: str) -> str:
     """A column's name as it is compared."""
     return re.sub(r"[\W_]+", "", name.casefold())
