@@ -120,9 +120,9 @@ def test_copies_of_a_question_prove_no_saving():
 @pytest.mark.parametrize(
     ("known", "cost"),
     [
-        ({}, "1.0 calls a question, where"),
+        ({}, "one call a question, where"),
         ({"tokens": 700}, "(700 tokens), where"),
-        ({"tokens": 700, "cost": 0.002}, "($2,000 a million questions), where"),
+        ({"tokens": 700, "cost": 0.002}, "$2,000 a million questions (one call each), where"),
     ],
 )
 def test_cost_is_counted_in_the_best_unit_that_is_known(known, cost):

@@ -60,7 +60,9 @@ def caveats(pool: Pool, methods: Collection[str]) -> list[str]:
         "No answer has been verified, so methods that need checks are left out.": (
             "unified" not in methods
         ),
-        f"The vote policy made this pool, and it checks nothing. {again}": policies and not cut,
+        f"The vote policy made this pool, and it checks nothing. {again}": (
+            policies and not (cut or pool.reference)
+        ),
         f"{gaps:,} of {len(ballots):,} questions have an answer with no verdict{missing}.": (
             gaps and "unified" in methods
         ),
@@ -326,7 +328,8 @@ def _about_rows(scores: MethodScores, points: pd.DataFrame, own: OwnPolicies) ->
     """The fields of a `Comparison` that describe its methods and policies."""
     lacks = "is left out: it needs paths, verdicts, prices or gold that this pool does not hold."
     rows = {**scores.methods, **{f"policy:{name}": each for name, each in own.items()}}
-    policies = {n: policy_named(p) if isinstance(p, str) else p for n, p in own.items()}
+    every = {**{name: name for name in POLICIES}, **own}
+    policies = {n: policy_named(p) if isinstance(p, str) else p for n, p in every.items()}
     return {
         "own_policies": [*own],
         "policy_names": {name: each for name, each in own.items() if isinstance(each, str)},

@@ -197,10 +197,10 @@ def _listed(names: Iterable[str]) -> str:
 def _spent(seen: Measurements, policy: str, beyond: str | None = None) -> str:
     costs = seen.points.filter(["dollars", "tokens", "calls"]).T
     cost = costs[policy] - (costs[beyond] if beyond else 0)
-    calls = f"{cost['calls']:,.1f} calls a question"
+    calls = "one call" if cost["calls"] == 1 else f"{cost['calls']:,.1f} calls"
     if cost.get("dollars", 0) > 0:
-        return f"{calls} ({in_dollars(cost['dollars'])} a million questions)"
-    return f"{calls} ({cost['tokens']:,.0f} tokens)" if cost["tokens"] > 0 else calls
+        return f"{in_dollars(cost['dollars'])} a million questions ({calls} each)"
+    return f"{calls} a question" + f" ({cost['tokens']:,.0f} tokens)" * bool(cost["tokens"] > 0)
 
 # %% ../../nbs/07_analysis/08_recommendation.ipynb #7f4fa9ac
 def about_voting(seen: Measurements, margin: float) -> Iterator[Finding]:
@@ -357,7 +357,7 @@ _WORTHWHILE = 0.95  # of the reference's price
 
 
 def _about_cascades(seen: Measurements, rows: pd.DataFrame, best: str) -> Iterator[Finding]:
-    yield Finding(True, f"The most accurate model is {quote(best)}. It {_scored(seen, best)}.")
+    yield Finding(True, f"The best model, {best.removesuffix(' alone')}, {_scored(seen, best)}.")
     if len(cascades := rows[rows["policy"] != "alone"]):
         top = str(cascades["accuracy"].idxmax())
         gain = score_interval(seen.policies[top] - seen.policies[best], RISK / len(cascades))
@@ -394,7 +394,7 @@ def recommend_match(seen: Measurements, dearest: str, method: str) -> Recommenda
     """What to use without gold, where `dearest` is the row of that model alone."""
     name, price = "match within 5%", seen.point(dearest)["dollars"]
     findings = [
-        Finding(True, f"The dearest model is {quote(dearest)}, at {_spent(seen, dearest)}."),
+        Finding(True, f"The dearest model costs {_spent(seen, dearest)}."),
         Finding(False, "Without gold, it is not known how often that model is right."),
     ]
     if name not in seen.points.index or (row := seen.point(name))["dollars"] >= _WORTHWHILE * price:

@@ -84,9 +84,12 @@ def cascade_definitions(it: Comparison) -> dict[str, str]:
 
 def own_rows(it: Comparison) -> dict[str, str]:
     """The descriptions of the rows that the user added, unless they go by the package's names."""
-    methods, policies = it.descriptions["methods"], it.descriptions["policies"]
-    added = [name for name in it.own_policies if name.partition(":")[0] not in _POLICIES]
-    return {n: methods.get(n, "") for n in it.own_methods} | {n: policies[n] for n in added}
+    described = it.descriptions["policies"] | it.descriptions["methods"]
+    return {
+        name: text
+        for name, text in described.items()
+        if name in it.own_methods or re.split(r"[:@(]", name)[0] not in MEANINGS
+    }
 
 
 def quoted_names(it: Comparison) -> list[str]:
