@@ -1,6 +1,6 @@
 """The reader beside Math-Verify, the last number and each benchmark's own reading.
 
-    python benchmarks/reading_peers.py POOLS [--math-verify-tests FOLDER]
+    python benchmarks/reading_peers.py [POOLS] [--math-verify-tests FOLDER]
 
 POOLS holds the four pools that have path text. FOLDER is `tests/` in Math-Verify's source
 distribution. A path is right if its reader's own equality finds it equal to gold, and wrong if it
@@ -22,7 +22,7 @@ from pathlib import Path
 
 import math_verify
 import pandas as pd
-from results import save
+from results import save, shared
 
 from answer_calib.answers.standard import StandardProtocol, read_answer
 from answer_calib.core.ballot import grade
@@ -175,11 +175,11 @@ def agrees(gold, prediction, verdict):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("pools", type=Path)
+    parser.add_argument("pools", type=Path, nargs="?")
     parser.add_argument("--math-verify-tests", type=Path)
     args = parser.parse_args()
     logging.disable()
-    found = list(read_pools(args.pools))
+    found = list(read_pools(args.pools or shared() / "pools"))
     parts = [
         "A path is right if the reader's own equality finds its answer equal to gold. "
         "Speeds are for reading alone, in CPU time.",

@@ -104,3 +104,12 @@ def test_ask_and_calibrate_print_why_an_answer_is_not_accepted(cli, tmp_path):
     for result in (live, cli("calibrate", pool, "--policy", "vote:2")):
         line = json.loads(result.out)
         assert result.code == 0 and not line["accepted"] and "tie" in line["why_not"]
+
+
+def test_ask_prints_the_chosen_tool_calls(cli):
+    calls = [{"id": "1", "type": "function", "function": {"name": "add", "arguments": '{"a": 2}'}}]
+    reply = {"message": {"content": None, "tool_calls": calls}, "finish_reason": "tool_calls"}
+    with serving(saying(lambda _: reply)) as server:
+        line = json.loads(cli("ask", "Add two.", "--model", "m", "--base-url", server.url).out)
+    assert line["tool_calls"] == calls
+    assert json.loads(line["answer"]) == [{"name": "add", "arguments": {"a": 2}}]

@@ -52,7 +52,10 @@ def _ask(question: str, **options: Any) -> None:
         except UnicodeDecodeError:
             raise InputError("standard input is not UTF-8 text") from None
     decision = answer_calib.ask(question, **options)
-    print(json.dumps(decision.to_dict() | {"text": decision.text}))
+    line = decision.to_dict() | {"text": decision.text}
+    if calls := (decision.message or {}).get("tool_calls"):
+        line["tool_calls"] = calls
+    print(json.dumps(line))
 
 # %% ../../nbs/11_cli/01_command_line.ipynb #71a4a200
 def _run(verify_all: bool = False, **options: Any) -> None:
