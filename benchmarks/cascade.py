@@ -1,0 +1,123 @@
+"""How often `fit --match` passes its limit, and how long a cascade takes to fit.
+
+    python benchmarks/cascade.py [--fits 10]
+
+The population is the first questions of a priced pool. Each fit gets independent draws from it,
+and its policy is then replayed on all of it, which gives its true share of differing answers.
+Replies are cut down to their answers, since reading them again for every fit would be most of the
+time. The limit does not rest on what the ranker sees.
+"""
+
+import argparse
+import resource
+import subprocess
+import sys
+from dataclasses import replace
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import pandas as pd
+from results import save, shared
+from scipy.stats import binomtest
+
+from answer_calib import load
+from answer_calib.answers.standard import StandardProtocol
+from answer_calib.core.ballot import Ballot, Graded
+from answer_calib.core.loop import Recording
+from answer_calib.learning.cascade import CascadeTrainer
+from answer_calib.learning.chains import graded_by
+
+LIMIT, QUESTIONS = 0.05, 400
+POOLS = {
+    "GSM8K": ("priced_zeroeval_gsm", "claude-3-5-sonnet-20241022"),
+    "CRUXEval": ("priced_zeroeval_crux", "gpt-4o-2024-08-06"),
+    "MATH500": ("priced_boinf_math500", "Qwen3-30B-A3B-Thinking-2507"),
+}
+
+
+def file_of(pool):
+    return shared() / "pools" / f"{POOLS[pool][0]}.jsonl.gz"
+
+
+def population(pool) -> list[Graded]:
+    examples = []
+    for question in load(file_of(pool))[:QUESTIONS]:
+        paths = tuple(path.model_copy(update={"text": ""}) for path in question.paths)
+        ballot = Ballot(paths, StandardProtocol().read(question).answers)
+        examples.append(graded_by(ballot, POOLS[pool][1]))
+    return examples
+
+
+def on_everything(policy, examples):
+    """The share of answers that differ, and the mean dollars, over both of the policy's rules."""
+    total = np.zeros(2)
+    for is_dear, share in enumerate([1 - policy.dearer_share, policy.dearer_share]):
+        rule = replace(policy, dearer_share=is_dear)
+        for each in examples if share else ():
+            path, cost = Recording(each.ballot).replay(rule, range(len(each.correct)))
+            is_own = path is not None and each.ballot.paths[path].model == policy.match
+            total += share * np.array([not (is_own or each.is_right(path)), cost.dollars])
+    return total / len(examples)
+
+
+def resampled(pool, fits):
+    examples, rng, model = population(pool), np.random.default_rng(0), POOLS[pool][1]
+    alone = np.mean([next(p.cost for p in e.ballot.paths if p.model == model) for e in examples])
+    for _ in range(fits):
+        drawn = [examples[i] for i in rng.integers(len(examples), size=QUESTIONS)]
+        drawn = [Graded(replace(e.ballot, id=i), e.correct) for i, e in enumerate(drawn)]
+        policy = CascadeTrainer(match=model, max_error=LIMIT).fit(drawn)
+        differs, dollars = on_everything(policy, examples)
+        yield {"pool": pool, "differs": differs, "price": dollars / alone}
+
+
+def seconds_to_fit(*options):
+    """The CPU time of the whole command."""
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    with TemporaryDirectory() as folder:
+        command = ["fit", file_of("GSM8K"), *options, "--out", f"{folder}/policy.json"]
+        program = "import sys; from answer_calib.cli.main import main; sys.exit(main(sys.argv[1:]))"
+        subprocess.run([sys.executable, "-c", program, *command], check=True)
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return sum(after[:2]) - sum(before[:2])
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+    parser.add_argument("--fits", type=int, default=10, help="for each pool")
+    count = parser.parse_args().fits
+    fits = pd.DataFrame([row for pool in POOLS for row in resampled(pool, count)])
+    rows = [
+        {
+            "Pool": pool,
+            "Fits over the limit": f"{(own.differs > LIMIT).sum()} of {len(own)}",
+            "Answers that differ": f"{own.differs.mean():.1%}",
+            "At worst": f"{own.differs.max():.1%}",
+            "Share of the model's price": f"{own.price.mean():.2f}",
+        }
+        for pool, own in fits.groupby("pool", sort=False)
+    ]
+    over = int((fits.differs > LIMIT).sum())
+    low, high = binomtest(over, len(fits)).proportion_ci()
+    options = ["--calls 3", "--dollars 0.0004", f"--match {POOLS['GSM8K'][1]}"]
+    seconds = [seconds_to_fit(*each.split()) for each in options]
+    times = [
+        {"Option": f"`{each}`", "CPU seconds": f"{own:.1f}", "Ratio": f"{own / seconds[0]:.1f}"}
+        for each, own in zip(options, seconds, strict=True)
+    ]
+    save(
+        "cascade",
+        "Fitting a cascade",
+        f"## The limit of `--match`\n\nEach fit draws {QUESTIONS} questions, with replacement and "
+        f"without gold, from the first {QUESTIONS} of a pool. It is to match the most accurate "
+        f"model on all but {LIMIT:.0%} of them, and is then replayed on all {QUESTIONS}. Replies "
+        f"are cut down to their answers. The limit was passed in {over} of {len(fits)} fits (95% "
+        f"interval: {low:.0%} to {high:.0%}). The promise is at most a tenth.",
+        pd.DataFrame(rows),
+        "## The time to fit\n\n`answer-calib fit` on GSM8K's 1,319 questions and nine models.",
+        pd.DataFrame(times),
+    )
+
+
+if __name__ == "__main__":
+    main()
