@@ -13,6 +13,7 @@ import resource
 import subprocess
 import sys
 from dataclasses import replace
+from itertools import islice
 from tempfile import TemporaryDirectory
 
 import numpy as np
@@ -41,7 +42,7 @@ def file_of(pool):
 
 def population(pool) -> list[Graded]:
     examples = []
-    for question in load(file_of(pool))[:QUESTIONS]:
+    for question in islice(load(file_of(pool)), QUESTIONS):
         paths = tuple(path.model_copy(update={"text": ""}) for path in question.paths)
         ballot = Ballot(paths, StandardProtocol().read(question).answers)
         examples.append(graded_by(ballot, POOLS[pool][1]))

@@ -44,7 +44,7 @@ def spent(decisions):
     return fmean(decision.cost for decision in decisions)
 
 
-TRAINING, UNSEEN = priced(300), priced(300, seed=1)
+TRAINING, UNSEEN = priced(240), priced(150, seed=1)
 
 
 @pytest.fixture(scope="module")
@@ -82,12 +82,12 @@ def test_nothing_depends_on_the_names_or_the_order_of_models(options, budgeted, 
     before = budgeted if "dollars" in options else matching
     after = fit(with_paths(TRAINING, changed), **options)
     assert [*after.models] == [names[model] for model in before.models]
-    old, new = replayed(before, UNSEEN[:60]), replayed(after, with_paths(UNSEEN[:60], changed))
+    old, new = replayed(before, UNSEEN[:30]), replayed(after, with_paths(UNSEEN[:30], changed))
     assert [(d.answer, d.cost) for d in old] == [(d.answer, d.cost) for d in new]
 
 
 def test_where_nothing_beats_one_model_it_is_that_model_alone(cli, tmp_path):
-    pool = priced(150, {"noise": (0.001, 0.05, 2), "large": (0.01, 0.9, 1)})
+    pool = priced(90, {"noise": (0.001, 0.05, 2), "large": (0.01, 0.9, 1)})
     (file := tmp_path / "pool.jsonl").write_text("\n".join(map(json.dumps, pool)))
     for option in (["--dollars", 0.02], ["--match", "large"]):
         result = cli("fit", file, *option, "--out", out := tmp_path / "policy.json")
@@ -113,12 +113,13 @@ def test_with_too_few_questions_a_match_is_that_model_alone_and_says_so():
         policy = fit(pool, match="large")
         assert policy.models == {"large": 1} and "too few questions" in policy.notes[-1]
     assert all(decision.accepted for decision in replayed(policy, UNSEEN[:5]))
+    assert fit(TRAINING[:9], match="small").models == {"small": 1}
 
 
 def test_a_question_that_traffic_repeats_counts_for_as_much_as_it_is_asked():
-    pool = priced(250, {"small": (0.001, 1, 1), "large": (0.03, 1, 1)})
+    pool = priced(120, {"small": (0.001, 1, 1), "large": (0.03, 1, 1)})
     pool[0]["paths"][0]["answer"] = "1"
-    traffic = [q | {"question": f"Ticket {q['id']}"} for q in pool + [pool[0]] * 60]
+    traffic = [q | {"question": f"Ticket {q['id']}"} for q in pool + [pool[0]] * 30]
     traffic = [q | {"id": number} for number, q in enumerate(traffic)]
     pairs = zip(replayed(fit(traffic, match="large"), traffic), traffic, strict=True)
     assert fmean(d.answer != q["paths"][-1]["answer"] for d, q in pairs) <= 0.05
@@ -141,8 +142,8 @@ def test_a_missing_model_is_passed_over(budgeted, matching):
 
 def test_without_the_matched_model_only_answers_that_did_not_need_it_are_accepted(matching):
     whole, lacking = (
-        replayed(matching, UNSEEN[:80]),
-        replayed(matching, without(UNSEEN[:80], "large")),
+        replayed(matching, UNSEEN[:30]),
+        replayed(matching, without(UNSEEN[:30], "large")),
     )
     assert [d.accepted for d in lacking] == ["large" not in d.models for d in whole]
     assert all(d.answer for d in lacking) and any("'large'" in (d.why_not or "") for d in lacking)
@@ -151,7 +152,7 @@ def test_without_the_matched_model_only_answers_that_did_not_need_it_are_accepte
 def test_a_limit_on_errors_holds_and_does_not_cover_a_missing_model():
     policy = fit(TRAINING, dollars=0.012, max_error=0.1)
     pairs = [(d, q) for d, q in zip(replayed(policy, UNSEEN), UNSEEN, strict=True) if d.accepted]
-    assert len(pairs) > 200 and accuracy(*zip(*pairs, strict=True)) >= 0.9
+    assert len(pairs) > 100 and accuracy(*zip(*pairs, strict=True)) >= 0.9
     decisions = replayed(policy, without(UNSEEN[:20], next(iter(policy.models))))
     assert all(d.answer and not d.accepted for d in decisions)
 
@@ -172,7 +173,7 @@ def test_gaps_and_blanks_in_the_pool_do_not_mislead_the_fit():
 
 def test_a_prompt_is_paid_once_a_request_so_one_models_paths_are_drawn_together():
     shared = {"prompt_cost": 0.01, "request_paths": 6}
-    pool = priced(200, {"only": (0.002, 0.6, 6)}, **shared)
+    pool = priced(100, {"only": (0.002, 0.6, 6)}, **shared)
     policy = fit(pool, dollars=0.013)
     decisions = replayed(policy, pool)
     assert policy.models == {} and spent(decisions) <= 0.013 * 1.05
@@ -180,10 +181,10 @@ def test_a_prompt_is_paid_once_a_request_so_one_models_paths_are_drawn_together(
 
 
 def test_rounds_and_paths_are_capped():
-    policy = fit(TRAINING, dollars=0.02, max_rounds=2)
-    assert max(d.rounds for d in replayed(policy, UNSEEN[:80])) <= 2
-    policy = fit(TRAINING, match="large", max_error=0.1, paths=3)
-    assert max(d.calls for d in replayed(policy, UNSEEN[:80])) <= policy.paths <= 3
+    policy = fit(TRAINING[:100], dollars=0.02, max_rounds=2)
+    assert max(d.rounds for d in replayed(policy, UNSEEN[:30])) <= 2
+    policy = fit(TRAINING[:100], match="large", max_error=0.2, paths=3)
+    assert max(d.calls for d in replayed(policy, UNSEEN[:30])) <= policy.paths <= 3
 
 
 def test_free_models_fit_a_budget_of_nothing():

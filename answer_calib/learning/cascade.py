@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Family', 'CascadeTrainer', 'Lattice', 'CascadeFit', 'cross_validate_cascades']
 
-# %% ../../nbs/03_learning/11_cascades.ipynb #98db7eb5
+# %% ../../nbs/03_learning/11_cascades.ipynb #c05d20a2
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -19,7 +19,7 @@ from threadpoolctl import threadpool_limits
 
 from ..core.ballot import Graded
 from ..core.errors import InputError, option
-from .chains import Panel, Stage, Survey, prices, shortlist
+from .chains import Panel, Stage, Survey, shortlist
 from .features import Array, Ints
 from .fitted import Expected, FittedPolicy, PricedMove
 from answer_calib.learning.fitting import (
@@ -223,37 +223,37 @@ def _matching(fit: CascadeFit, max_error: float, every: Trial, held_out: Ints) -
         best = mixture if mixture.fees.mean() < best.fees.mean() else best
     return best
 
-# %% ../../nbs/03_learning/11_cascades.ipynb #6758222a
+# %% ../../nbs/03_learning/11_cascades.ipynb #7c0d75c8
+def _priced_moves(fit: CascadeFit, walked: Walk) -> Iterator[PricedMove]:
+    panel = fit.survey.panel
+    for (i, _), targets in walked.rule.items():
+        for (j, _), weights in targets.items():
+            start, end = (
+                Counter(dict(zip(panel.models, fit.stages[k], strict=True))) for k in (i, j)
+            )
+            move = PricedMove((start.total(), 0), (end.total(), 0), named(weights, SUMMARY))
+            (model,) = end - start
+            is_named = panel.match or len(panel.prices) > 1
+            yield replace(move, model=model, after=dict(+start)) if is_named else move
+
+
 def _plan(fit: CascadeFit, mixture: Mixture) -> dict[str, Any]:
-    survey, names = fit.survey, [*fit.survey.panel.models]
-    is_named = survey.panel.match or len({p.model for b in survey.panel.given for p in b.paths}) > 1
+    survey, match = fit.survey, fit.survey.panel.match
+    rules = tuple(_priced_moves(fit, mixture.cheap)), tuple(_priced_moves(fit, mixture.dear))
+    moves = sorted(rules[0] + rules[1], key=lambda move: move.start)
+    place = {m.model: m.start[0] for m in moves if m.model and m.model not in m.after}
+    order = sorted(place.keys() - {match}, key=lambda name: (place[name], [*place].index(name)))
+    models = {name: max(move.reaches[name] for move in moves) for name in order}
+    return {
+        "paths": max(move.end[0] + (match not in (None, move.model)) for move in moves),
+        "price": None,
+        "rules": rules,
+        "models": models | ({match: 1} if match else {}),
+        "match": match,
+        "best_alone": ([*survey.panel.models][survey.strong], float(survey.prices[survey.strong])),
+    }
 
-    def move(start: Stage, end: Stage, weights: Array) -> PricedMove:
-        plain = PricedMove((sum(start), 0), (sum(end), 0), named(weights, SUMMARY))
-        after = {name: count for name, count in zip(names, start, strict=True) if count}
-        model = names[int(np.subtract(end, start).argmax())]
-        return replace(plain, model=model, after=after) if is_named else plain
-
-    cheap, dear = (
-        tuple(
-            move(fit.stages[i], fit.stages[j], w)
-            for (i, _), to in rule.items()
-            for (j, _), w in to.items()
-        )
-        for rule in (mixture.cheap.rule, mixture.dear.rule)
-    )
-    models: Counter[str] = Counter()
-    for each in sorted(cheap + dear if is_named else (), key=lambda each: each.start):
-        models |= each.reaches
-    paths = max(each.end[0] for each in cheap + dear)
-    if match := survey.panel.match:  # it is asked whenever the plan cannot be followed
-        models[match] = 1
-        paths = max(each.end[0] + (each.model != match) for each in cheap + dear)
-    best_alone = names[survey.strong], float(survey.prices[survey.strong])
-    about = {"match": match, "models": dict(models), "best_alone": best_alone}
-    return about | {"paths": paths, "price": None, "rules": (cheap, dear)}
-
-# %% ../../nbs/03_learning/11_cascades.ipynb #f67cecc0
+# %% ../../nbs/03_learning/11_cascades.ipynb #3affb280
 def _fit_match(trainer: CascadeTrainer, fit: CascadeFit, held_out: Ints) -> FittedPolicy:
     panel, limit = fit.survey.panel, trainer.max_error or 0
     every = fit.trial(np.flatnonzero(panel.sizes))
@@ -275,16 +275,16 @@ def _fit_match(trainer: CascadeTrainer, fit: CascadeFit, held_out: Ints) -> Fitt
 
 
 def _left_out(panel: Panel) -> Iterator[str]:
-    price = prices(panel.given)
+    price = panel.prices
     limit = price[panel.match] if panel.match else inf
     if rare := [model for model in price if model not in panel.models and price[model] < limit]:
         yield f"Left out for having paths on too few of the questions: {', '.join(rare):.400}."
     if panel.match and (count := np.sum(~panel.has[:, -1])):
         yield f"Left out for having no path from {panel.match!r}: {count:,} of the questions."
 
-# %% ../../nbs/03_learning/11_cascades.ipynb #8a1f2899
+# %% ../../nbs/03_learning/11_cascades.ipynb #7aff3065
 def _fit_cascade(trainer: CascadeTrainer, panel: Panel, apply: Apply | None) -> FittedPolicy:
-    price = prices(panel.given)
+    price = panel.prices
     least = price[cheapest := min(panel.models, key=price.__getitem__)]
     if trainer.dollars is not None and trainer.dollars * (1 + 1e-9) < least:
         raise InputError(

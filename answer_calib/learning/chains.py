@@ -51,7 +51,7 @@ def graded_by(ballot: Ballot, model: str) -> Graded:
     own = next((answer for path, answer in said if path.model == model), None)
     return Graded(ballot, tuple(own is not None and answer == own for answer in ballot.answers))
 
-# %% ../../nbs/03_learning/10_chains.ipynb #9d32fe55
+# %% ../../nbs/03_learning/10_chains.ipynb #694a68cd
 _MOST_MODELS, _MOST_OF_A_MODEL = 32, 32
 
 
@@ -70,9 +70,10 @@ def _matched_among(price: Mapping[str, float], has: Any, match: str) -> list[str
     return [*(model for model in price if price[model] < price[match]), match]
 
 
-def _usable(ballots: Sequence[Ballot], match: str | None) -> dict[str, int]:
+def _usable(
+    ballots: Sequence[Ballot], price: Mapping[str, float], match: str | None
+) -> dict[str, int]:
     """The models to choose from, and how many paths of each nine in ten of its questions have."""
-    price = prices(ballots)
     counts = [Counter(path.model or "" for path in ballot.paths) for ballot in ballots]
     paths = {model: np.array([each[model] for each in counts]) for model in price}
     has = {model: own > 0 for model, own in paths.items()}
@@ -85,7 +86,7 @@ def _usable(ballots: Sequence[Ballot], match: str | None) -> dict[str, int]:
     most = min(_MOST_OF_A_MODEL, 256 // len(models))
     return {model: 1 if model == match else min(int(usual[model]), most) for model in models}
 
-# %% ../../nbs/03_learning/10_chains.ipynb #1ea83e40
+# %% ../../nbs/03_learning/10_chains.ipynb #d23ebeb5
 Stage = tuple[int, ...]
 
 
@@ -107,7 +108,8 @@ class Panel(TrainingPool):
 
     def __init__(self, examples: Sequence[Graded], match: str | None) -> None:
         self.graded, self.given = examples, [each.ballot for each in examples]
-        self.models, self.match = _usable(self.given, match), match
+        self.prices, self.match = prices(self.given), match
+        self.models = _usable(self.given, self.prices, match)
         self.own = [  # for each question and model, the numbers of its paths as they were given
             [
                 [i for i, path in enumerate(ballot.paths) if (path.model or "") == model][:most]

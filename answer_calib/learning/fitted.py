@@ -84,7 +84,7 @@ class ModelSettings:
     model: str | None = None
     settings: Mapping[str, Any] | None = None  # of its requests
 
-# %% ../../nbs/03_learning/06_one_more_call.ipynb #f91f62fc
+# %% ../../nbs/03_learning/06_one_more_call.ipynb #0b77ae31
 @dataclass(frozen=True, kw_only=True)
 class FittedPolicy:
     """Draw or check while that is worth its price, and keep the answer most likely to be right."""
@@ -139,7 +139,7 @@ class FittedPolicy:
 
     def decide(self, ballot: Ballot) -> Decision:
         """The best answer so far."""
-        return cast(Decision, self._on_fields(lambda seen: _summed_up(self, seen)[0], ballot))
+        return cast(Decision, self._on_fields(partial(_best_so_far, self), ballot))
 
     def step(self, ballot: Ballot) -> Move:
         """The next move."""
@@ -192,29 +192,35 @@ def _next_move(policy: FittedPolicy, rule: Sequence[PricedMove], ballot: Ballot)
         return Draw(best.end[0] - drawn)
     return Verify((ballot.first[[*ballot.votes][to_check]],))
 
-# %% ../../nbs/03_learning/06_one_more_call.ipynb #5ffa549c
+# %% ../../nbs/03_learning/06_one_more_call.ipynb #613578ac
 def _matched_path(policy: FittedPolicy, ballot: Ballot) -> int | None:
     paths = enumerate(ballot.paths if policy.match else ())
     return next((i for i, path in paths if path.model == policy.match), None)
 
 
-def _decision(policy: FittedPolicy, ballot: Ballot, scores: Array, chances: Array) -> Decision:
-    candidate = {answer: at for at, answer in enumerate(ballot.votes)}
-    of_paths = [candidate.get(answer, -1) for answer in ballot.answers]
-    shown, ranks = chances[0, of_paths].tolist(), scores[0, of_paths].tolist()
-    if (matched := _matched_path(policy, ballot)) is None:
-        has_chances = policy.is_probability or policy.match
-        decision = choose(ballot, shown if has_chances else ballot.agreement, ranks=ranks)
-    else:
-        own = ballot.answers[matched]
-        decision = choose(ballot, [answer == own and own is not None for answer in ballot.answers])
-        decision = replace(decision, answer=own, path=matched, tie=False)
+def _vouched(policy: FittedPolicy, decision: Decision) -> Decision:
     threshold = inf if policy.threshold is None else policy.threshold
     limit = None if policy.max_error is None else threshold
     decision = replace(decision, threshold=limit, is_probability=policy.is_probability)
-    return decision.doubted(" ".join(policy.unlike(ballot)))
+    return decision.doubted(" ".join(policy.unlike(decision.ballot)))
 
-# %% ../../nbs/03_learning/06_one_more_call.ipynb #e38ad8f7
+
+def _decision(policy: FittedPolicy, ballot: Ballot, scores: Array, chances: Array) -> Decision:
+    candidate = {answer: at for at, answer in enumerate(ballot.votes)}
+    of_paths = [candidate.get(answer, -1) for answer in ballot.answers]
+    has_chances = policy.is_probability or policy.match
+    shown = chances[0, of_paths].tolist() if has_chances else ballot.agreement
+    return _vouched(policy, choose(ballot, shown, ranks=scores[0, of_paths].tolist()))
+
+
+def _best_so_far(policy: FittedPolicy, ballot: Ballot) -> Decision:
+    if (matched := _matched_path(policy, ballot)) is None:
+        return _summed_up(policy, ballot)[0]
+    own = ballot.answers[matched]
+    decision = choose(ballot, [own is not None and answer == own for answer in ballot.answers])
+    return _vouched(policy, replace(decision, answer=own, path=matched, tie=False))
+
+# %% ../../nbs/03_learning/06_one_more_call.ipynb #86ea6ecc
 def _node_reached(rule: Sequence[PricedMove], ballot: Ballot, had: Counter[Any]) -> Counter[str]:
     """The first node that the paths fit, but for those of models that can give no more."""
     nodes = [Counter[str](), *(move.reaches for move in rule)]
@@ -222,29 +228,34 @@ def _node_reached(rule: Sequence[PricedMove], ballot: Ballot, had: Counter[Any])
     return min(fitting, key=Counter.total, default=Counter())
 
 
+def _move_in_reach(
+    rule: Sequence[PricedMove], node: Counter[str], summary: Array, ballot: Ballot
+) -> tuple[PricedMove | None, Counter[str]]:
+    """The next move whose model is up, and the node that it starts from."""
+    move = _best_move([move for move in rule if move.after == node], summary)
+    if move is None or ballot.left_of.get(move.model or ""):
+        return move, node
+    return _move_in_reach(rule, move.reaches, summary, ballot)
+
+# %% ../../nbs/03_learning/06_one_more_call.ipynb #48083e78
 def _next_model(policy: FittedPolicy, rule: Sequence[PricedMove], ballot: Ballot) -> Move:
     had: Counter[Any] = Counter(path.model for path in ballot.paths)
+    unasked = [model for model in policy.models if ballot.left_of.get(model) and not had[model]]
+    first = next(move for move in rule if move.start == (0, 0))
+    if not had and first.model in unasked:
+        return Draw(first.end[0], first.model)
     if policy.match and had[policy.match]:
-        return policy.decide(ballot)
+        return _best_so_far(policy, ballot)
     decision, summary, _, _ = _summed_up(policy, ballot)
-    node, up = _node_reached(rule, ballot, had), [m for m in policy.models if ballot.left_of.get(m)]
-    while (
-        move := _best_move([m for m in rule if m.after == node], summary)
-    ) and move.model not in up:
-        node = move.reaches
-    if policy.match in up and (
-        node != had or decision.objection or not (move or decision.accepted)
-    ):
+    move, node = _move_in_reach(rule, _node_reached(rule, ballot, had), summary, ballot)
+    is_covered = node == had and not decision.objection and (move or decision.accepted)
+    if policy.match in unasked and not is_covered:
         return Draw(1, policy.match)
     if move:
         return Draw(move.end[0] - move.start[0], move.model)
-    if node == had:
+    if node == had or (ballot.voters and policy.max_error is None):
         return decision
-    if not ballot.voters and (unasked := [model for model in up if not had[model]]):
+    if unasked and not ballot.voters:
         return Draw(1, unasked[0])
-    if policy.max_error is None and ballot.voters:
-        return decision
     lacking = ", ".join(map(repr, node - had))
-    return decision.doubted(
-        f"The policy could not have the paths that it wanted from {lacking:.200}."
-    )
+    return decision.doubted(f"The policy could not have its paths from {lacking:.200}.")
