@@ -25,8 +25,8 @@ from answer_calib import load
 from answer_calib.answers.standard import StandardProtocol
 from answer_calib.core.ballot import Ballot, Graded
 from answer_calib.core.loop import Recording
-from answer_calib.learning.cascade import CascadeTrainer
 from answer_calib.learning.chains import graded_by
+from answer_calib.learning.fitting import PolicyTrainer
 
 LIMIT, QUESTIONS = 0.05, 400
 POOLS = {
@@ -67,7 +67,7 @@ def resampled(pool, fits):
     for _ in range(fits):
         drawn = [examples[i] for i in rng.integers(len(examples), size=QUESTIONS)]
         drawn = [Graded(replace(e.ballot, id=i), e.correct) for i, e in enumerate(drawn)]
-        policy = CascadeTrainer(match=model, max_error=LIMIT).fit(drawn)
+        policy = PolicyTrainer(match=model, max_error=LIMIT).fit(drawn)
         differs, dollars = on_everything(policy, examples)
         yield {"pool": pool, "differs": differs, "price": dollars / alone}
 

@@ -23,10 +23,12 @@ from answer_calib.analysis.simulation import simulate
 from answer_calib.answers.standard import StandardProtocol
 from answer_calib.core.ballot import Graded, grade
 from answer_calib.core.loop import Recording
-from answer_calib.learning.fitting import PolicyTrainer, TrainingPool, of_choice
+from answer_calib.learning.fitting import PolicyTrainer
 from answer_calib.learning.prefixes import episodes
 from answer_calib.learning.ranker import as_vector
 from answer_calib.learning.stopping import SUMMARY, Graph, Mixture, walk
+from answer_calib.learning.training import TrainingPool
+from answer_calib.learning.trials import of_choice
 from answer_calib.paper.exhibit import label
 from answer_calib.paper.release import SETTINGS, Release
 

@@ -126,11 +126,11 @@ def test_a_question_that_traffic_repeats_counts_for_as_much_as_it_is_asked():
 
 
 def test_the_matched_reply_is_kept_even_if_it_gives_no_answer(matching):
-    paths = [{"answer": str(i), "model": m} for i, m in enumerate(["small", "small", "medium"])]
+    paths = [{"text": "I cannot tell.", "model": model} for model in ["small", "small", "medium"]]
     [decision] = replayed(
-        matching, [{"id": 1, "paths": [*paths, {"text": "Hm", "model": "large"}]}]
+        matching, [{"id": 1, "paths": [*paths, {"text": "I do not know.", "model": "large"}]}]
     )
-    assert (decision.answer, decision.text, decision.accepted) == (None, "Hm", False)
+    assert (decision.answer, decision.text, decision.accepted) == (None, "I do not know.", False)
 
 
 def test_a_missing_model_is_passed_over(budgeted, matching):

@@ -23,8 +23,7 @@ from .shuffles import COSTS
 from .statistics import INTERVAL
 from ..core.ballot import Ballot, Graded
 from ..core.decision import cost_of, dollars_of
-from ..learning.cascade import CascadeTrainer, cross_validate_cascades
-from ..learning.fitting import folds_of, groups
+from ..learning.fitting import PolicyTrainer, cross_validate, folds_of, groups
 
 # %% ../../nbs/07_analysis/13_dollars.ipynb #672cdbfb
 def _by_model(ballot: Ballot) -> dict[str, list[int]]:
@@ -133,16 +132,16 @@ SHARES = (0.02, 0.05, 0.1, 0.15, 0.2, 0.25, 0.35, 0.5, 0.6, 0.8, 1, 2, 4)
 MATCH_LIMITS = (0.02, 0.05, 0.1)
 
 
-def _trainers(models: Models) -> dict[PolicyRow, CascadeTrainer]:
+def _trainers(models: Models) -> dict[PolicyRow, PolicyTrainer]:
     price, cheapest, rows = models.prices[models.reference], min(models.prices.values()), {}
     everything = np.mean([dollars_of(example.ballot.paths) for example in models.examples])
     for share in SHARES if models.graded else ():
         if cheapest < (budget := float(f"{share * price:.3g}")) <= everything:
             row = PolicyRow(f"fitted at {share:.0%}", "fitted", budget)
-            rows[row] = CascadeTrainer(dollars=budget)
+            rows[row] = PolicyTrainer(dollars=budget)
     for limit in MATCH_LIMITS if cheapest < price else ():
         row = PolicyRow(f"match within {limit:.0%}", "match", limit)
-        rows[row] = CascadeTrainer(match=models.reference, max_error=limit)
+        rows[row] = PolicyTrainer(match=models.reference, max_error=limit)
     return rows
 
 
@@ -154,10 +153,10 @@ def cascade_means(models: Models) -> Means:
         blank = np.array(
             [[not models.graded and not e.golds] for e in examples]
         )  # agrees with none
-        every = cross_validate_cascades(examples, [*rows.values()], models.orders, FOLDS)
+        every = cross_validate(examples, [*rows.values()], models.orders, FOLDS)
         for row, runs in zip(rows, every, strict=True):
             means[row] = mean_run(
-                runs._replace(correct=np.where(runs.path < 0, blank, runs.correct))
+                runs._replace(correct=np.where(runs.answered, runs.correct, blank))
             )
     return means
 

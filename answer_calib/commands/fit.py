@@ -72,13 +72,11 @@ def _whole_examples(pool: "Pool") -> Sequence[Graded]:
 
 # %% ../../nbs/10_commands/06_fit.ipynb #ce65d126
 def _policy(pool: "Pool", trainer: "PolicyTrainer") -> FittedPolicy:
-    from answer_calib.learning.cascade import CascadeTrainer
-
     def apply(policy: FittedPolicy, question: int) -> Decision:
         decision, account = replay(pool.questions[question], pool.protocol, policy, policy.paths)
         return PolicyDecision.of(decision, account.cost, numbers=tuple(account.numbers))
 
-    if isinstance(trainer, CascadeTrainer):
+    if trainer.is_cascade:
         is_mixed = len({path.model for ballot in pool.ballots for path in ballot.paths}) > 1
         examples = _whole_examples(pool) if is_mixed else _fair_examples(pool, trainer.paths)
         policy = trainer.fit(examples, apply)
@@ -206,16 +204,10 @@ def fit(
     The rest is as for `compare`.
     """
     from answer_calib.analysis.outcomes import fitted_on
-    from answer_calib.learning.cascade import CascadeTrainer
     from answer_calib.learning.fitting import PolicyTrainer
 
     dials = calls, price, tokens, max_rounds, max_error, paths
-    is_cascade = dollars is not None or match is not None
-    budget = (
-        CascadeTrainer(*dials, dollars=dollars, match=match)
-        if is_cascade
-        else PolicyTrainer(*dials)
-    )
+    budget = PolicyTrainer(*dials, dollars=dollars, match=match)
     is_policy = budget != PolicyTrainer()
     if is_policy and (method != "learned" or signal is not None):
         raise InputError(

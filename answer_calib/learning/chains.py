@@ -22,9 +22,9 @@ from ..core.decision import Decision, dollars_of
 from ..core.errors import InputError, option
 from ..core.signals import signal_values
 from .features import Array, Ints
-from .fitting import TrainingPool, labelled_states
 from .prefixes import Episodes, FeatureSet, orders
-from .ranker import Ranker, fit_ranker, score_table
+from .ranker import Ranker, fit_ranker
+from .training import TrainingPool, labelled_states
 
 # %% ../../nbs/03_learning/10_chains.ipynb #a6bef4c0
 def prices(ballots: Sequence[Ballot]) -> dict[str, float]:
@@ -118,15 +118,36 @@ class Panel(TrainingPool):
             for ballot in self.given
         ]
         self.kept = [[i for paths in own for i in paths] for own in self.own]
-        examples = [graded_by(ballot, match) for ballot in self.given] if match else examples
         super().__init__([*map(_only, examples, self.kept)], None)
         self.has = np.array([[*map(bool, own)] for own in self.own])
         self.sizes *= self.has[:, -1] | (match is None)  # without its answer, nothing can be said
-        unnamed = [
-            not b.question and b.id is None for b in self.given
-        ]  # their rule is left to luck
-        self.hashes[unnamed] = np.random.default_rng(0).random(sum(unnamed))
+        unnamed = [not ballot.question and ballot.id is None for ballot in self.given]
+        self.hashes[unnamed] = np.random.default_rng(0).random(sum(unnamed))  # as luck picks live
         self._dollars = cache(self._round_dollars)
+        limit = self.prices[match] if match else inf
+        if rare := [
+            m for m, price in self.prices.items() if m not in self.models and price < limit
+        ]:
+            names = f"{', '.join(rare):.400}"
+            self.left_out += [f"Left out for having paths on too few of the questions: {names}."]
+        if match and (count := np.sum(~self.has[:, -1])):
+            self.left_out += [
+                f"Left out for having no path from {match!r}: {count:,} of the questions."
+            ]
+
+    def check_budget(self, dollars: float | None) -> None:
+        """Refuse a budget that no model fits."""
+        least = self.prices[cheapest := next(iter(self.models))]
+        if dollars is not None and dollars * (1 + 1e-9) < least:
+            raise InputError(
+                f"{option('dollars', dollars)} is less than one call of the cheapest model"
+                f"{cheapest and f', {cheapest!r}'}, which costs ${least:.4g} on average"
+            )
+
+    def grades(self, question: int, use_gold: bool) -> Sequence[bool]:
+        """Without gold, a path is right if it gives the matched model's answer."""
+        example = self.examples[question]
+        return (example if use_gold else graded_by(example.ballot, self.match or "")).correct
 
     def is_right(self, question: int, decision: Decision) -> bool:
         return self.graded[question].is_right(decision.path)
@@ -163,12 +184,12 @@ def _with_skills(features: FeatureSet, panel: Panel, questions: Ints) -> Feature
         return replace(features, models=())
     right, answered = Counter[Any](), Counter[Any]()
     signalled = {name: Counter[Any]() for name in features.signals}
-    for example in (panel.examples[q] for q in questions):
-        authors = [path.model for path in example.ballot.paths]
-        answered.update(authors[i] for i in example.ballot.voters)
-        right.update(authors[i] for i in example.ballot.voters if example.correct[i])
+    for ballot, grades in ((panel.ballots[q], panel.grades(q, not panel.match)) for q in questions):
+        authors = [path.model for path in ballot.paths]
+        answered.update(authors[i] for i in ballot.voters)
+        right.update(authors[i] for i in ballot.voters if grades[i])
         for name, counts in signalled.items():
-            counts.update(authors[i] for i in signal_values(example.ballot, name))
+            counts.update(authors[i] for i in signal_values(ballot, name))
     signals = {}
     for name, counts in signalled.items():
         givers = tuple(model for model in panel.models if counts[model] > 0.9 * answered[model])
@@ -183,14 +204,8 @@ def _ranker(panel: Panel, questions: Ints, count: int) -> Ranker:
     shuffles = orders(sizes.tolist(), min(count, panel.orders_to_fit(len(questions))))
     features = _with_skills(panel.features(questions), panel, questions)
     features, pool = panel.in_orders(questions, features, shuffles, panel.stages)
-    labelled = labelled_states(pool, panel.right(pool, True), panel.group[pool.question], False)
-    return fit_ranker(labelled, features, hidden="pool")[0]
-
-
-def _chances(ranker: Ranker, pool: Episodes) -> list[Array]:
-    """For each stage, those of each episode's candidates."""
-    table = score_table(ranker.scores(pool.rows), tuple(pool.place.T), pool.votes.shape)
-    return [*map(ranker.chances, table.swapaxes(0, 1), pool.drawn.T.clip(min=1))]
+    right, group = panel.right(pool, not panel.match), panel.group[pool.question]
+    return fit_ranker(labelled_states(pool, right, group, False), features, "pool")[0]
 
 # %% ../../nbs/03_learning/10_chains.ipynb #ec095119
 _COUNTS, _EPISODES, _GOLD_SHARE = (1, 2, 3, 4, 6, 8, 12, 16, 24), 2000, 0.4
@@ -206,26 +221,31 @@ class Survey:
         most, count = [*panel.models.values()], max(2, _EPISODES // len(self.questions))
         self.ranker, self.orders = _ranker(panel, self.questions, count), min(count, max(most))
         self.counts = [[*(n for n in _COUNTS if n < own), own] for own in most]
-        self.start, ones = (0,) * len(most), np.eye(len(most), dtype=int)
-        self.singles = [tuple(one) for one in ones.tolist()]
-        own = [
-            tuple((n * ones[m]).tolist()) for m, counts in enumerate(self.counts) for n in counts
-        ]
-        self.pool = self.episodes([*own, tuple(most)])
-        *chances, of_all = _chances(self.ranker, self.pool)
-        self.alone, right = dict(zip(own, chances, strict=True)), panel.right(self.pool, True)
-        self.reward = right if panel.match else _GOLD_SHARE * right + (1 - _GOLD_SHARE) * of_all
-        self.accuracy = np.array(
-            [(right * (self.alone[s] > 0)).sum(1).mean() for s in self.singles]
+        self.start, self.singles = (0,) * len(most), [self.only(m, 1) for m in range(len(most))]
+        own = [self.only(m, n) for m, counts in enumerate(self.counts) for n in counts]
+        pool = self.pool = self.episodes([*own, tuple(most)])
+        scores, drawn = self.ranker.table(pool).swapaxes(0, 1), pool.drawn.T.clip(min=1)
+        *chances, of_all = map(self.ranker.chances, scores, drawn)
+        self.alone, self.right = (
+            dict(zip(own, chances, strict=True)),
+            panel.right(pool, not panel.match),
         )
-        self.prices = np.array(
-            [panel.dollars(self.pool, self.start, s).mean() for s in self.singles]
+        self.accuracy = np.array(
+            [(self.right * (self.alone[s] > 0)).sum(1).mean() for s in self.singles]
         )
         self.strong = len(most) - 1 if panel.match else int(self.accuracy.argmax())
+        blend = _GOLD_SHARE * self.right + (1 - _GOLD_SHARE) * of_all
+        self.reward = self.right if panel.match else blend
+        costs = np.array([panel.dollars(pool, self.start, single) for single in self.singles])
+        self.prices, self.price_errors = costs.mean(1), costs.std(1) / len(self.questions) ** 0.5
         self.least = float(min(self.prices[self.prices > 0], default=1))  # the units of price
         self.dear = max(float(self.prices[self.strong]), self.least)
         if panel.match:
             self.alone[self.singles[-1]] = np.sign(self.alone[self.singles[-1]])
+
+    def only(self, model: int, paths: int) -> Stage:
+        """The stage with so many paths of one model."""
+        return tuple(paths * (each == model) for each in range(len(self.counts)))
 
     def episodes(self, stages: Sequence[Stage]) -> Episodes:
         """Those of its questions, at these stages."""

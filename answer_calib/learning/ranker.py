@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['Weights', 'VERDICT_FEATURES', 'TRUST_FEATURES', 'check_names', 'as_vector', 'named', 'Ranker', 'LabelledStates',
-           'score_table', 'z_score', 'is_a_gain', 'fit_ranker']
+           'z_score', 'is_a_gain', 'fit_ranker']
 
 # %% ../../nbs/03_learning/03_ranker.ipynb #7b3dff0b
 from collections.abc import Iterable, Mapping, Sequence
@@ -18,7 +18,7 @@ from pydantic import Field
 from ..core.ballot import Ballot
 from ..core.signals import signal_values
 from .features import Array, Ints
-from .prefixes import UNSCALED, FeatureSet
+from .prefixes import UNSCALED, Episodes, FeatureSet
 
 # %% ../../nbs/03_learning/03_ranker.ipynb #2b1617ec
 Weights = Mapping[str, Annotated[float, Field(ge=-1e9, le=1e9)]]  # a name left out has no weight
@@ -90,6 +90,10 @@ class Ranker:
     def scores(self, rows: Array) -> Array:
         """Each standardised row's score. Rounding keeps equal rows equal."""
         return np.array(np.einsum("ij,j->i", rows, self._vector)).round(4)
+
+    def table(self, pool: Episodes) -> Array:
+        """The scores by episode, stage and candidate."""
+        return _score_table(self.scores(pool.rows), tuple(pool.place.T), pool.votes.shape)
 
     def checked(self, scores: Array, passed: Array) -> Array:
         """The scores once the verdicts in `passed` are known. It is NaN where there is none."""
@@ -268,7 +272,7 @@ class LabelledStates(NamedTuple):
     passed: Array | None = None  # (S, C) the verdicts that a policy could buy
 
 
-def score_table(scores: Array, place: Any, shape: tuple[int, ...]) -> Array:
+def _score_table(scores: Array, place: Any, shape: tuple[int, ...]) -> Array:
     """The rows' scores at their places, with -inf where there is no candidate."""
     table = np.full(shape, -np.inf)
     table[place] = scores
@@ -299,7 +303,7 @@ def _first_step(
     def fitted(used: Any) -> tuple[Array, Array]:
         weights = _fit_scores(choices, features, fold[kept], used)
         unseen = (rows @ weights.T.astype(rows.dtype))[np.arange(len(fold)), fold].round(4)
-        return weights[-1], score_table(unseen, states.place, states.right.shape)
+        return weights[-1], _score_table(unseen, states.place, states.right.shape)
 
     def accuracy(table: Array) -> Any:
         return states.right[np.arange(len(table)), table.argmax(axis=1)] * states.weight
@@ -307,7 +311,7 @@ def _first_step(
     weights, table = fitted(sources != hidden)
     alike = np.isin(sources, ["prefix", "skill", "company"]) | np.char.startswith(names, "all ")
     plain = cache(lambda: fitted(alike | np.isin(names, ["log_votes", "share"])))
-    vote = score_table(rows[:, names == "share"][:, 0], states.place, states.right.shape)
+    vote = _score_table(rows[:, names == "share"][:, 0], states.place, states.right.shape)
     gains = accuracy(table) - accuracy(plain()[1] if features.skills else vote)
     return (weights, table) if is_a_gain(gains, states.group, errors=2) else plain()
 

@@ -17,7 +17,7 @@ import numpy as np
 
 from .features import Array, Ints
 from .prefixes import Episodes
-from .ranker import Ranker, is_a_gain, score_table
+from .ranker import Ranker, is_a_gain
 
 # %% ../../nbs/03_learning/07_stopping.ipynb #55c555c6
 Node = tuple[int, int]  # paths drawn, answers checked
@@ -104,7 +104,7 @@ class Graph:
     def __init__(
         self, pool: Episodes, ranker: Ranker, stages: list[int], checks: int, usual: float
     ) -> None:
-        table = score_table(ranker.scores(pool.rows), tuple(pool.place.T), pool.votes.shape)
+        table = ranker.table(pool)
         self.spans: dict[Node, Ints] = {}  # the numbers of each node's states
         self._steps: dict[tuple[Node, Node], Ints] = {}  # where one step leads them, or -1
         self._targets: dict[tuple[Node, Node], Ints] = {}
@@ -214,9 +214,8 @@ def walk(graph: Graph, rule: Rule, price: float | None = None) -> Walk:
             moving, best = _best_moves(worth, targets != state[here], node)
             state[here[moving]] = targets[best, moving]
             rounds[here[moving]] += 1
-            fees[here[moving]] += np.array([graph.fees(node, each)[at] for each in to])[
-                best, moving
-            ]
+            prices = np.array([graph.fees(node, each)[at] for each in to])
+            fees[here[moving]] += prices[best, moving]
             used[node] = {to[move]: rule[node][to[move]] for move in sorted({*best.tolist()})}
     return Walk(state, rounds, used, fees, price)
 
