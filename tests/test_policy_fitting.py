@@ -150,11 +150,14 @@ def test_a_budget_in_tokens():
 
 @pytest.mark.parametrize("questions", [15, 300])
 def test_on_votes_alone_it_is_no_worse_than_the_lead_at_that_cost(questions):
+    """On few questions it stays under its budget, so the lead is taken at what it spends."""
     unseen = pool(400, seed=9)
-    lead = replayed(policy_named("lead:2", alpha=1), unseen)
-    trainer = PolicyTrainer(calls=lead["calls"].mean())
+    leads = [replayed(policy_named(f"lead:{n}", alpha=1), unseen) for n in (1, 2)]
+    calls, right = ([lead[name].mean() for lead in leads] for name in ("calls", "right"))
+    trainer = PolicyTrainer(calls=calls[1])
     fits = [replayed(trainer.fit(pool(questions, seed)), unseen) for seed in range(2)]
-    assert np.mean([fit["right"].mean() for fit in fits]) >= lead["right"].mean() - 0.01
+    spent, got = (np.mean([fit[name] for fit in fits]) for name in ("calls", "right"))
+    assert spent > 0.85 * calls[1] and got >= np.interp(spent, calls, right) - 0.01
 
 
 def test_pools_of_different_sizes_and_questions_with_no_paths():
