@@ -266,6 +266,17 @@ def test_a_reply_that_is_no_chat_completion_is_a_502(model, client, sent):
     assert client.post(model="direct/m").status_code == 502
 
 
+def test_a_broken_connection_is_tried_again_and_a_dead_model_is_passed_over(pair):
+    breaks = iter([True])
+    pair.large.respond = lambda body: None if next(breaks, False) else right(body)
+    with socket.socket() as dead:
+        dead.bind(("127.0.0.1", 0))
+        pair.models["small"]["base_url"] = f"http://127.0.0.1:{dead.getsockname()[1]}/v1"
+        with proxy(models=pair.models, policy="lead") as client:
+            facts = client.ask().answer_calib
+    assert (facts["answer"], facts["model"], len(pair.large.bodies)) == ("7", "large", 2)
+
+
 def test_no_request_is_lost_when_calls_fail(model, client):
     calls = iter(range(10**6))
     model.respond = lambda body: (failing(500) if next(calls) % 10 == 0 else right)(body)
@@ -456,6 +467,21 @@ def test_clients_must_send_the_key_if_it_is_set(model, monkeypatch):
         assert not model.bodies
         assert Client(client.url, "open sesame").ask().answer_calib["accepted"]
     assert "sesame" not in str([dict(headers) for _, headers in model.heads])
+
+
+def test_each_model_gets_its_own_key_and_no_other(pair, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "for OpenAI")
+    monkeypatch.setenv("LARGE_KEY", "for large")
+    pair.models["large"] |= {"api_key_env": "LARGE_KEY", "base_url": f"{pair.large.url}?v=1"}
+    pair.models["gated"] = {"base_url": pair.small.url.replace("//", "//ann:figs@"), "paths": 1}
+    with proxy(models=pair.models, policy="vote") as client:
+        client.ask()
+    assert {*pair.small.keys} == {None, "Basic YW5uOmZpZ3M="}
+    assert pair.large.keys == ["Bearer for large"]
+    assert pair.large.heads[0][0] == "/v1/chat/completions?v=1"
+    monkeypatch.delenv("LARGE_KEY")
+    with pytest.raises(InputError, match="LARGE_KEY"), proxy(models=pair.models):
+        pass
 
 
 def test_a_web_page_cannot_use_the_keyless_port(model, client):

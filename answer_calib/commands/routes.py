@@ -8,7 +8,6 @@ __all__ = ['OneCall', 'UnlessOpenEnded', 'Proxy', 'first_path', 'Exchange']
 # %% ../../nbs/12_proxy/03_routes.ipynb #bf63ac43
 import time
 from collections import defaultdict
-from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from uuid import uuid4
@@ -66,7 +65,7 @@ _THE_CLIENTS = {"tools", "tool_choice", "response_format", "stop", "max_tokens"}
 class Proxy:
     """The models, the policy, and the `strong` model that answers where it does not hold."""
 
-    models: Mapping[str, ModelEntry]
+    models: dict[str, ModelEntry]
     policy: PolicyGiven | None
     strong: str
     answers: str | None
@@ -165,10 +164,11 @@ class Exchange:
     def _drawn(self, facts: Json) -> Json:
         live, decision, path = self.live, self.decision, self.path
         self.path = None
-        if not (live and decision) or path is None or "message" not in live.replies[path].choice:
+        if not (live and decision) or path is None:
+            return {}
+        if not (choice := live.replies[path].choice).get("message"):
             return {}
         self.path, self.model = path, decision.paths[path].model or self.model
-        choice = live.replies[path].choice
         facts["answer"] = decision.ballot.answers[path]
         if self.route == "policy":
             facts |= {"answer": decision.answer, "confidence": decision.confidence}

@@ -12,14 +12,12 @@ import socket
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from .chat import ChatRequest
 from .inputs import PolicyGiven, is_policy_name, policy_given
-from .routes import OneCall, Proxy
 from .sampling import whole_number
 from .traffic import prepare_record
 from ..core.errors import InputError, option, require
 from ..io.files import FilePath
-from ..llm.models import ModelEntry, model_given
+from ..llm.models import ModelEntry, connect, model_given
 from ..llm.roster import ModelsGiven, read_models
 from ..llm.threads import Caller
 
@@ -34,6 +32,7 @@ def _models(
     for name, entry in entries.items():
         if not entry.is_served:
             raise InputError(f"the proxy calls servers, and {name} has no base URL")
+        connect(entry)  # which refuses a missing key
     return entries
 
 
@@ -70,8 +69,10 @@ def serve(
     requests that get every path, after their reply: by default 1 when recording with no `policy`,
     0.02 with a `match` policy, and otherwise 0.
     """
-    require("openai", "prometheus_client", "starlette", "uvicorn", extra="serve")
+    require("aiohttp", "openai", "prometheus_client", "starlette", "uvicorn", extra="serve")
     from answer_calib.commands.audits import Auditor
+    from answer_calib.commands.chat import ChatRequest
+    from answer_calib.commands.routes import OneCall, Proxy
     from answer_calib.commands.server import KEY_NAME, Server, is_loopback, running
 
     if not (key := os.environ.get(KEY_NAME, "").strip()) and not is_loopback(host):

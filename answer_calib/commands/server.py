@@ -11,13 +11,15 @@ import json
 import logging
 from collections.abc import AsyncIterator, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from hmac import compare_digest
 from ipaddress import ip_address
 from socket import socket
 from traceback import format_tb
 
+import aiohttp
 import uvicorn
+from httpx2 import create_ssl_context
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from pydantic import ValidationError
 from pydantic_core import from_json
@@ -28,7 +30,7 @@ from starlette.responses import Response, StreamingResponse
 from starlette.routing import Route
 
 from .audits import Auditor
-from .chat import ChatRequest, Json, Refusal, chunks
+from .chat import ChatRequest, Json, Link, Refusal, chunks
 from .routes import Exchange, Proxy
 from ..llm.threads import background_loop
 
@@ -170,6 +172,18 @@ class Server:
         return result
 
 # %% ../../nbs/12_proxy/05_server.ipynb #c6c3f1d5
+async def _serve(server: Server, http: uvicorn.Server, listener: socket) -> None:
+    # With the clients' connections, the limit stays under the usual 1,024 open files.
+    pool = aiohttp.TCPConnector(limit=700, keepalive_timeout=4, ssl=create_ssl_context())
+    async with aiohttp.ClientSession(
+        connector=pool, cookie_jar=aiohttp.DummyCookieJar()
+    ) as session:
+        for name, entry in server.proxy.models.items():
+            server.proxy.models[name] = replace(entry, connection=Link(entry, session))
+        await http.serve([listener])
+        await server.auditor.finish()
+
+
 @contextmanager
 def running(server: Server, listener: socket) -> Iterator[None]:
     """Serve until the block ends, and then finish what is in flight."""
@@ -181,13 +195,12 @@ def running(server: Server, listener: socket) -> Iterator[None]:
     ]
     handlers = dict.fromkeys([Refusal, HTTPException, ClientDisconnect], server.refused)
     application = Starlette(routes=routes, exception_handlers=handlers)
-    plain: Json = {"lifespan": "off", "ws": "none", "log_config": None, "access_log": False}
+    plain: Json = {"lifespan": "off", "ws": "none", "log_config": None, "proxy_headers": False}
     waits: Json = {"timeout_keep_alive": 75, "timeout_graceful_shutdown": 600}
     http = uvicorn.Server(uvicorn.Config(application, **plain, **waits))
-    serving = asyncio.run_coroutine_threadsafe(http.serve([listener]), background_loop())
+    serving = asyncio.run_coroutine_threadsafe(_serve(server, http, listener), background_loop())
     try:
         yield
     finally:
         http.should_exit = True
         serving.result()
-        asyncio.run_coroutine_threadsafe(server.auditor.finish(), background_loop()).result()

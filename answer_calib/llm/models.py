@@ -57,6 +57,7 @@ class ModelEntry:
     paths: int | None = None
     extra: Mapping[str, Any] = field(default_factory=dict, repr=False)  # for each request
     settings: Mapping[str, Any] = field(default_factory=dict, repr=False)  # never dropped
+    connection: Connection | None = field(default=None, repr=False)  # in place of the SDK's
 
     @property
     def is_named(self) -> bool:
@@ -132,6 +133,8 @@ def model_given(given: Any, base_url: str | None = None, name: str = "") -> Mode
 # %% ../../nbs/05_models/12_models.ipynb #210c6d1a
 def connect(entry: ModelEntry, timeout: float | None = None) -> Connection:
     """A connection to the model's server, which carries its key and no other."""
+    if entry.connection:
+        return entry.connection
     variable = entry.key_name or ""
     key = os.environ.get(variable, "").strip()
     if entry.needs_key and not key:  # a name in small letters may be the key itself
