@@ -1,11 +1,10 @@
-"""How often `fit --match` passes its limit, and how long a cascade takes to fit.
+"""What a cascade gets for its budget, how often `fit --match` passes its limit, and fitting time.
 
-    python benchmarks/cascade.py [--fits 10]
+    python benchmarks/cascade.py [--splits 3] [--fits 10]
 
-The population is the first questions of a priced pool. Each fit gets independent draws from it,
-and its policy is then replayed on all of it, which gives its true share of differing answers.
-Replies are cut down to their answers, since reading them again for every fit would be most of the
-time. The limit does not rest on what the ranker sees.
+The budgets go through `fit` and `calibrate_file`, as a user's would. For the limit, a population is
+the first questions of a priced pool. Each fit gets independent draws from it, and its policy is
+then replayed on all of it, which gives its true share of differing answers.
 """
 
 import argparse
@@ -21,23 +20,55 @@ import pandas as pd
 from results import save, shared
 from scipy.stats import binomtest
 
-from answer_calib import load
+from answer_calib import calibrate_file, fit, load
 from answer_calib.answers.standard import StandardProtocol
-from answer_calib.core.ballot import Ballot, Graded
+from answer_calib.core.ballot import Ballot, Graded, grade
 from answer_calib.core.loop import Recording
 from answer_calib.learning.chains import graded_by
 from answer_calib.learning.fitting import PolicyTrainer
 
-LIMIT, QUESTIONS = 0.05, 400
-POOLS = {
-    "GSM8K": ("priced_zeroeval_gsm", "claude-3-5-sonnet-20241022"),
-    "CRUXEval": ("priced_zeroeval_crux", "gpt-4o-2024-08-06"),
-    "MATH500": ("priced_boinf_math500", "Qwen3-30B-A3B-Thinking-2507"),
+LIMIT, QUESTIONS, FOLDS = 0.05, 400, 3
+POOLS = {  # the file, its most accurate model, and the budget as a share of that model's price
+    "GSM8K": ("priced_zeroeval_gsm", "claude-3-5-sonnet-20241022", 0.2),
+    "CRUXEval": ("priced_zeroeval_crux", "gpt-4o-2024-08-06", 0.5),
+    "MATH500": ("priced_boinf_math500", "Qwen3-30B-A3B-Thinking-2507", 0.6),
+    "AIME": ("priced_boinf_aime", "Qwen3-30B-A3B-Thinking-2507", 1),
 }
+LARGE_POOLS = ("GSM8K", "CRUXEval", "MATH500")
 
 
 def file_of(pool):
     return shared() / "pools" / f"{POOLS[pool][0]}.jsonl.gz"
+
+
+def out_of_fold(examples, questions, dollars, seed):
+    """The accuracy and the mean dollars of one split."""
+    fold_of, results = np.random.default_rng(seed).permutation(len(questions)) % FOLDS, []
+    for fold in range(FOLDS):
+        policy = fit([questions[i] for i in np.flatnonzero(fold_of != fold)], dollars=dollars)
+        unseen = np.flatnonzero(fold_of == fold)
+        decisions = calibrate_file([questions[i] for i in unseen], policy=policy)
+        pairs = zip(unseen, decisions, strict=True)
+        results += [(examples[i].is_right(each.path), each.cost) for i, each in pairs]
+    return np.mean(results, axis=0)
+
+
+def for_its_budget(pool, splits):
+    """A row of the first table. A replay starts at a model's first path, so that is "alone"."""
+    questions, (_, model, share) = [*load(file_of(pool))], POOLS[pool]
+    examples = [grade(question, StandardProtocol()) for question in questions]
+    own = [[i for i, path in enumerate(q.paths) if path.model == model][0] for q in questions]
+    alone = np.mean([e.correct[i] for e, i in zip(examples, own, strict=True)])
+    price = np.mean([q.paths[i].cost for q, i in zip(questions, own, strict=True)])
+    runs = np.array([out_of_fold(examples, questions, share * price, s) for s in range(splits)])
+    return {
+        "Pool": pool,
+        "Best model": f"{alone:.1%}",
+        "Budget": f"{share:.2f}",
+        "Accuracy": f"{runs[:, 0].mean():.1%}",
+        "Spent": f"{runs[:, 1].mean() / price:.2f}",
+        "Each split": ", ".join(f"{right:.1%} at {cost / price:.2f}" for right, cost in runs),
+    }
 
 
 def population(pool) -> list[Graded]:
@@ -86,8 +117,11 @@ def seconds_to_fit(*options):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("--fits", type=int, default=10, help="for each pool")
-    count = parser.parse_args().fits
-    fits = pd.DataFrame([row for pool in POOLS for row in resampled(pool, count)])
+    parser.add_argument("--splits", type=int, default=3, help="of each pool into folds")
+    given = parser.parse_args()
+    budgets = pd.DataFrame([for_its_budget(pool, given.splits) for pool in POOLS])
+    print(budgets.to_markdown(index=False), flush=True)
+    fits = pd.DataFrame([row for pool in LARGE_POOLS for row in resampled(pool, given.fits)])
     rows = [
         {
             "Pool": pool,
@@ -109,6 +143,11 @@ def main():
     save(
         "cascade",
         "Fitting a cascade",
+        f"## For a budget\n\nEach split has {FOLDS} random folds. `fit --dollars` sees all but one, "
+        "and `calibrate` replays the policy on that one. A budget is a share of the best model's "
+        "price, and all prices are estimates. [The cascades' report](../cascades/README.md) has the "
+        "pools' sources and whole curves.",
+        budgets,
         f"## The limit of `--match`\n\nEach fit draws {QUESTIONS} questions, with replacement and "
         f"without gold, from the first {QUESTIONS} of a pool. It is to match the most accurate "
         f"model on all but {LIMIT:.0%} of them, and is then replayed on all {QUESTIONS}. Replies "

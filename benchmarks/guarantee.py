@@ -129,10 +129,11 @@ def main(source: str | None, fits: int) -> None:
     jobs = [(number, setting, source, fits) for number, setting in enumerate([None, *SETTINGS])]
     with ProcessPoolExecutor() as workers:
         trials = pd.DataFrame(row for rows in workers.map(trials_on, jobs) for row in rows)
-    keys = ["population", "spending"]
+    keys, release = ["population", "spending"], trials[~trials.population.str.startswith("Sim")]
+    together = release.assign(population=f"**All {len(SETTINGS)} settings**")
     rows = [
         dict(zip(keys, key, strict=True)) | summary(each)
-        for key, each in trials.groupby(keys, sort=False)
+        for key, each in pd.concat([together, trials]).groupby(keys, sort=False)
     ]
     over = int((trials["error"] > MAX_ERROR).sum())
     low, high = binomtest(over, len(trials)).proportion_ci()

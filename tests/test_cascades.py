@@ -44,7 +44,7 @@ def spent(decisions):
     return fmean(decision.cost for decision in decisions)
 
 
-TRAINING, UNSEEN = priced(300), priced(200, seed=1)
+TRAINING, UNSEEN = priced(300), priced(300, seed=1)
 
 
 @pytest.fixture(scope="module")

@@ -42,6 +42,10 @@ _TOKEN = re.compile(rf"{_NUMBER.pattern}|[a-z]{{2,}}")
 _HEDGES = ("assum", "cannot", "can't", "not enough", "don't know", "not possible", "not given")
 _QUALIFIERS = ("but", "not", "or", "could", "may", "might")
 _ROUNDING = ("closest", "approximat", "nearest", "round")
+_OPTS_OUT = re.compile(
+    r"^none(?: of (?:these|them|the \w+))?\W*$|can(?:not| not|'t) be determined|data inadequate"
+    r"|insufficient|not enough inf"
+)
 
 
 @lru_cache(maxsize=64)
@@ -125,6 +129,8 @@ def _path_rows(ballot: Ballot, texts: Sequence[_PathText | None], values: list[s
     offered = (
         [(v, value_of(v) is not None) for v in options.values.values() if v] if options else []
     )
+    pairs = options.pairs if options else ()
+    opting_out = {label for label, text in pairs if _OPTS_OUT.search(text.strip().lower())}
     shapes = {a: (v, _shape(v, question)) for a, v in zip(ballot.votes, values, strict=True)}
     rows = np.full((len(ballot.paths), len(PATH_FEATURES)), nan)
     for i in ballot.voters:
@@ -132,7 +138,7 @@ def _path_rows(ballot: Ballot, texts: Sequence[_PathText | None], values: list[s
         row = shape | {"cut_off": path.finish_reason == "length"}
         row["length"] = log1p(min(path.tokens or len(path.text) / 4, 10**9)) or nan
         if options:
-            row["opts_out"] = ballot.answers[i] in (options.none_of_these, options.undetermined)
+            row["opts_out"] = ballot.answers[i] in opting_out
         if text := texts[i]:
             others = sum(text.holds(*option) for option in offered if option[0] != value)
             row |= text.features | {
