@@ -152,7 +152,7 @@ def _is_aside(part: JsonPart, first: JsonPart, lead_in: str) -> bool:
 def _given(reply: str) -> Sequence[JsonPart]:
     with suppress(ValueError):
         return [JsonPart(0, len(reply), parse_json(reply), True)]
-    fences = [fence for fence in FENCE.finditer(reply) if fence[1].lower() in ("json", "")]
+    fences = [fence for fence in FENCE.finditer(reply) if fence[1].lower() in ("json", "")][-20:]
     parts = json_parts(reply)
     if fences and not _CORRECTS.search(reply, fences[-1].end()):
         fenced = [p for p in parts if any(f.start() < p.start < f.end() for f in fences)]
