@@ -166,9 +166,7 @@ def test_a_run_sends_each_question_as_given_to_every_model(cli, small, large, tm
         ("[m]\nprice = { input = 3 }", "price.output"),
         ("[m]\nprice = { input = -1, output = 1 }", "price.input"),
         ("[m]\nprice = { input = nan, output = 1 }", "price.input"),
-        ("[m]\nprice = { input = true, output = 1 }", "price.input"),
-        ("[m]\npaths = true", "paths: "),
-        ('[m]\nlogprobs = "false"', "logprobs: "),
+        ('[m]\nlogprobs = "some"', "logprobs: "),
         ('[m]\nopenai_api_key = "hush"', "is it 'api_key_env'"),
         ("[m]\npaths = 0", "paths: .*equal to 1"),
         ("[m]\nn = 3", "is it 'paths'"),
@@ -181,6 +179,13 @@ def test_a_mistake_in_the_file_is_named(tmp_path, out, text, message):
     with pytest.raises(InputError, match=f"models.toml.*{message}") as refusal:
         run(sums(1), models=file, out=out, dry_run=True)
     assert "hush" not in str(refusal.value)
+
+
+def test_values_in_quotes_mean_what_they_say(small):
+    table = {"paths": "2", "logprobs": "false", "price": {"input": "1", "output": "2"}}
+    decision = ask(FIGS, models={"m": table | {"base_url": small.url}})
+    assert (decision.calls, decision.cost) == (2, approx(90e-6))
+    assert "logprobs" not in small.bodies[0]
 
 
 @pytest.mark.parametrize("other", [{"model": "m"}, {"base_url": "http://127.0.0.1:1/v1"}])

@@ -48,7 +48,7 @@ def _check(given: Keywords) -> None:
         seconds = getattr(given, name)
         if seconds is not None and not (isinstance(seconds, Real) and 0 < float(seconds) < inf):
             raise InputError(f"{option(name)} is a number of seconds, not {seconds!r:.40}")
-    given.one_of("models", "model", "sample")
+    given.one_of("model", "models", "sample")
     if given.sample is not None and not callable(given.sample):
         raise InputError(f"{option('sample')} is a function of a count, not {given.sample!r:.40}")
     settings = [name for name, value in given.settings.items() if not is_schema(value)]

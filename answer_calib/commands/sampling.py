@@ -64,7 +64,7 @@ class Keywords(SimpleNamespace):
         if len(given) > 1:
             raise InputError(f"give {given[0]} or {given[1]}, and not both")
         if not given:
-            raise InputError(f"name a model, with {' or '.join(map(option, names))}")
+            raise InputError(f"name a model, with {' or '.join(map(option, names[:2]))}")
 
 # %% ../../nbs/10_commands/09_sampling.ipynb #27beb5ed
 PLAN_SETTINGS = ("temperature", "max_tokens", "seed", "logprobs", "stop")

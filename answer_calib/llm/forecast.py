@@ -148,12 +148,14 @@ def forecast(
     else:
         few, many = (_rehearsed(asked, plan, memory, agree=agree) for agree in (True, False))
         calls = f"{len(few):,} if each question's paths agree, {len(many):,} if they all differ"
+        calls = f"{len(few):,}" if len(few) == len(many) else calls
     short, long = (sum(rough_tokens(*r.turns) for r in each) for each in (few, many))
+    prompts = f"{short:,}" if short == long else f"{short:,} to {long:,}"
     limits = [limit_set(settings.max_tokens) or 0 for settings in plan.models.values()]
     lines = [
         f"Questions: {len(asked):,}",
         f"Calls to make: {calls}",
-        f"Prompt tokens: about {short:,} to {long:,} (fewer where a server honours n)",
+        f"Prompt tokens: about {prompts} (fewer where a server honours n)",
         f"Reply tokens: {f'at most {max(limits):,} a call' if all(limits) else 'no limit is set'}",
         f"Dollars: {_in_dollars(few, many, usage, dollars)}",
     ]

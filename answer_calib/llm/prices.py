@@ -16,7 +16,7 @@ from pydantic import ConfigDict, Field
 from ..io.completions import Bill, Reply
 
 # %% ../../nbs/05_models/14_prices.ipynb #1c09d636
-_Rate = Annotated[float, Field(ge=0, allow_inf_nan=False, strict=True)]
+_Rate = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
 
 @dataclass(frozen=True)

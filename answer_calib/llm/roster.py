@@ -24,7 +24,7 @@ from .models import OPENAI_URL, ModelEntry, model_given
 from .prices import StatedPrice
 
 # %% ../../nbs/05_models/15_roster.ipynb #9eb64cde
-_Count = Annotated[int, Field(ge=1, strict=True)]
+_Count = Annotated[int, Field(ge=1)]
 
 
 class _Table(BaseModel):
@@ -41,7 +41,7 @@ class _Table(BaseModel):
     max_tokens: _Count | None = None
     max_completion_tokens: _Count | None = None
     seed: int | None = None
-    logprobs: bool | None = Field(default=None, strict=True)
+    logprobs: bool | None = None
 
 
 _SETTINGS = ("temperature", "max_tokens", "max_completion_tokens", "seed")
