@@ -65,7 +65,8 @@ report-reproduce: .venv/installed
 	$(BIN)/answer-calib reproduce --out reports
 
 report-cascades: .venv/installed
-	$(BIN)/papermill nbs/reports/cascades.ipynb -p out reports/cascades
+	mkdir -p out
+	$(BIN)/papermill nbs/reports/cascades.ipynb out/cascades.ipynb -p out reports/cascades
 
 report-%: .venv/installed
 	$(BIN)/python benchmarks/$*.py
