@@ -57,7 +57,7 @@ export: .venv/installed
 # All of reports/, one step at a time, since some are timings. It needs the reference data that
 # CONTRIBUTING.md describes. `reproduce` goes last, as it writes the index.
 # For a part: make reports ONLY="reproduce ask", or SKIP=roscoe_parity.
-ONLY ?= cascades cascade_peers recent_pools signals guarantee reading reading_peers compare ask serve roscoe_parity reproduce
+ONLY ?= cascades cascade_peers cascade recent_pools signals guarantee reading reading_peers compare ask serve roscoe_parity reproduce
 reports:
 	$(MAKE) -j1 $(addprefix report-,$(filter-out $(SKIP),$(ONLY)))
 
