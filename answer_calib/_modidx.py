@@ -1506,6 +1506,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                          'answer_calib/commands/fit.py'),
                                            'answer_calib.commands.fit._check': ( '10_commands/fit.html#_check',
                                                                                  'answer_calib/commands/fit.py'),
+                                           'answer_calib.commands.fit._count': ( '10_commands/fit.html#_count',
+                                                                                 'answer_calib/commands/fit.py'),
                                            'answer_calib.commands.fit._fair_examples': ( '10_commands/fit.html#_fair_examples',
                                                                                          'answer_calib/commands/fit.py'),
                                            'answer_calib.commands.fit._money': ( '10_commands/fit.html#_money',

@@ -91,6 +91,10 @@ def _policy(pool: "Pool", trainer: "PolicyTrainer") -> FittedPolicy:
     return policy
 
 # %% ../../nbs/10_commands/06_fit.ipynb #efe11efd
+def _count(number: int, thing: str) -> str:
+    return f"{number:,} {thing}{'s' * (number != 1)}"
+
+
 def _money(dollars: float) -> str:
     return "$" + format(Decimal(f"{dollars:.3g}"), "f")
 
@@ -119,11 +123,11 @@ def _about_cascade(policy: FittedPolicy) -> str:
 
 def _summary(policy: FittedPolicy, questions: int) -> Iterator[str]:
     calls, tokens, rounds, accepted, _ = astuple(policy.expected)
-    in_tokens = "" if isnan(tokens) else f" and {tokens:,.0f} tokens"
+    in_tokens = "" if isnan(tokens) else f" and {_count(round(tokens), 'token')}"
     yield (
-        f"Fitted on {questions:,} questions. Expect {calls:.1f} calls{in_tokens} a question, in "
-        f"{rounds:.1f} rounds, and {accepted:.0%} of questions to have an accepted answer. "
-        f"It draws at most {policy.paths} path{'s' * (policy.paths > 1)}."
+        f"Fitted on {_count(questions, 'question')}. Expect {calls:.1f} calls{in_tokens} a "
+        f"question, in {rounds:.1f} rounds, and {accepted:.0%} of questions to have an accepted "
+        f"answer. It draws at most {_count(policy.paths, 'path')}."
     )
     if policy.best_alone:
         yield _about_cascade(policy)
