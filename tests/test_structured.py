@@ -8,7 +8,16 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from replies import answers, grades
 
-from answer_calib import InputError, Question, calibrate, calibrate_file, read_answer
+from answer_calib import (
+    InputError,
+    Question,
+    calibrate,
+    calibrate_file,
+    evaluate,
+    load,
+    read_answer,
+    write_pool,
+)
 
 
 def native(name, call_id="call_1", **arguments):
@@ -397,3 +406,14 @@ def test_any_reply_is_read_or_abstains(text):
     for kind in ("auto", "tool", "json", "fields"):
         decision = calibrate([text, text], answers=kind)
         assert decision.confidence in (0, 1) and json.dumps([decision.value, decision.fields])
+
+
+@pytest.mark.parametrize("layout", ["paths", "responses"])
+def test_an_empty_list_is_gold_for_no_call(tmp_path, layout):
+    rows = [
+        {"question": "Hello", "gold": [], layout: ["Hello there.", "Hi!", "buy(n=1)"]},
+        {"question": "Hello?", "gold": [], layout: ["buy(n=1)", "Hi!", "buy(n=1)"]},
+    ]
+    write_pool(load(rows), file := tmp_path / "pool.jsonl")
+    vote = evaluate(file, answers="tool").set_index("method").loc["self-consistency"]
+    assert (vote.questions, vote.accuracy) == (2, 50)

@@ -22,7 +22,7 @@ from scipy.special import bdtr
 
 from .outcomes import against
 from ..core import calibrators
-from ..core.ballot import AnswerProtocol, Ballot, Graded, grade, share
+from ..core.ballot import AnswerProtocol, Ballot, Graded, grade, share, with_empty_gold
 from ..core.decision import Calibrator
 from ..core.errors import InputError, option
 from ..core.fields import decision_of
@@ -266,6 +266,7 @@ def read_pool(questions: list[Question], protocol: AnswerProtocol, origin: Origi
     """Read every path, grade it if that is possible, and check that the result is believable."""
     made_for = (recorded_alpha(question) for question in questions if question.cut_short_by)
     alpha, notes = calibrators.exact_alpha(next(made_for, calibrators.DEFAULT_ALPHA)), []
+    questions = [with_empty_gold(question, protocol) for question in questions]
     labelled = [question for question in questions if question.is_labelled]
     if 0 < (lost := len(questions) - len(labelled)) < len(questions):
         notes.append(f"Left out for having no gold: {lost:,} of {len(questions):,} questions.")
@@ -292,7 +293,6 @@ def believed(pool: Pool) -> Pool:
     """The pool without its gold, if that is false."""
     if not pool.false_gold:
         return pool
-    bare = [_with_paths(q, ReasoningPath.ungraded) for q in pool.questions]
-    bare = [question.model_copy(update={"gold": None}) for question in bare]
+    bare = [question.unlabelled() for question in pool.questions]
     unlabelled = read_pool(bare, pool.protocol, pool.origin)
     return replace(unlabelled, notes=pool.notes, alarms=pool.alarms)

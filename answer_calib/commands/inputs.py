@@ -174,6 +174,5 @@ def open_pool(
     )
     questions = [interleaved(q, n) if interleave else q for n, q in enumerate(questions)]
     if not keeps_gold:
-        bare = ({"gold": None, "paths": tuple(p.ungraded() for p in q.paths)} for q in questions)
-        questions = [q.model_copy(update=each) for q, each in zip(questions, bare, strict=True)]
+        questions = [question.unlabelled() for question in questions]
     return read_pool(questions, protocol_named(protocol, answers), origin)

@@ -29,7 +29,7 @@ Reader = Callable[[Sequence[ReasoningPath]], Ballot]
 
 def without_gold(question: Question, paths: Sequence[ReasoningPath]) -> Question:
     """`question` with just `paths`, and nothing that gives its answer away."""
-    hidden = dict.fromkeys(["gold", "reference", "cut_short_by"])
+    hidden = dict.fromkeys(["gold", "gold_is_empty", "reference", "cut_short_by"])
     return question.model_copy(update=hidden | {"paths": tuple(paths)})
 
 

@@ -218,7 +218,14 @@ class Question(BaseModel):
     single_paths: dict[str, ReasoningPath] = {}  # made apart from the pool, by method
     cut_short_by: str | None = None  # the policy that left paths undrawn or unchecked
     provenance: Any = None  # how the paths were made
+    gold_is_empty: bool = Field(default=False, exclude=True, repr=False)  # it was given as []
     _origin: str | None = PrivateAttr(default=None)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _note_an_empty_list(cls, value: Any) -> Any:
+        is_list = isinstance(value, Mapping) and isinstance(value.get("gold"), list)
+        return {**value, "gold_is_empty": True} if is_list and not value["gold"] else value
 
     @field_validator("choices", mode="before")
     @classmethod
@@ -254,6 +261,11 @@ class Question(BaseModel):
             any(path.correct is not None for path in self.paths)
             and not any(path.lacks_grade for path in self.paths)
         )
+
+    def unlabelled(self) -> Self:
+        """The question without its gold and its paths' grades."""
+        paths = tuple(path.ungraded() for path in self.paths)
+        return self.model_copy(update={"gold": None, "gold_is_empty": False, "paths": paths})
 
     @property
     def facts(self) -> Mapping[str, Any]:

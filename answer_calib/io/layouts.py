@@ -126,7 +126,8 @@ def question_facts(row: Row, columns: Mapping[str, Sequence[str]], note: Note) -
         note(row.where, f"the gold is {facts.pop('gold')}, so the question has none")
     elif isinstance(gold, str) and "####" in gold:
         facts = {"reference": gold} | facts | {"gold": gold.rpartition("####")[2].strip()}
-    return {role: value for role, value in facts.items() if value not in (None, "", [], {})}
+    kept = {role: value for role, value in facts.items() if value not in (None, "", [], {})}
+    return kept | {"gold": []} if gold == [] else kept
 
 # %% ../../nbs/04_files/07_layouts.ipynb #88b672d4
 _QUOTED = r"""(?:'(?>(?:[^'\\]|\\.)*)'|"(?>(?:[^"\\]|\\.)*)")"""

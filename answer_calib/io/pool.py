@@ -65,6 +65,8 @@ def pool_line(question: Question) -> str:
     """A question as one line of a pool file, with its line ending."""
     record = question.model_dump(exclude_defaults=True)
     record.pop("format_version", None)
+    if question.gold_is_empty:
+        record.setdefault("gold", [])
     record["paths"] = [_path_record(path) for path in question.paths]
     if question.single_paths:
         record["single_paths"] = {k: _path_record(p) for k, p in question.single_paths.items()}
