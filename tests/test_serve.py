@@ -332,6 +332,13 @@ def test_an_open_ended_reply_comes_from_the_last_model(pair):
     assert reply.answer_calib["cost"] == pytest.approx((80 + 60 * 50) / 1e6)
 
 
+def test_the_last_model_stands_in_for_a_cheap_answer_that_is_not_accepted(pair):
+    pair.small.respond = replying(lambda _, seed: f"The answer is {seed}.")
+    with proxy(models=pair.models, policy="vote") as client:
+        facts = client.ask().answer_calib
+    assert (facts["answer"], facts["route"], facts["calls"]) == ("7", "fallback", 4)
+
+
 def test_text_in_place_of_a_tool_call_comes_from_the_last_model(pair):
     pair.small.respond = replying(lambda *_: "The answer is 0.")
     with proxy(models=pair.models, policy="lead") as client:

@@ -77,6 +77,17 @@ def test_the_matched_model_stands_in_for_a_cheap_one_with_no_answer(pair, small)
     assert (facts["answer"], facts["model"], generated(pair.large.bodies)) == ("7", "large", 1)
 
 
+def test_a_policy_for_a_budget_keeps_to_it_when_it_is_unsure(pair):
+    labelled = [
+        question.model_copy(update={"gold": question.paths[0].text.split()[-1].strip(".")})
+        for question in load(pair.traffic)
+    ]
+    policy = fit(labelled, dollars=0.0001, max_error=0.01, columns={"gold": "gold"})
+    with proxy(models=pair.models, policy=policy) as client:
+        facts = client.ask(chat(8), max_tokens=50).answer_calib
+    assert (facts["route"], facts["accepted"], pair.large.bodies) == ("policy", False, [])
+
+
 def test_a_refit_uses_only_the_audited_requests(pair, out, caplog, undrawn):
     out.write_text(pair.traffic.read_text() + '{"format_version": 1, "id": "torn", "pa')
     with proxy(**pair.given, record=out, audit=0) as client:

@@ -98,7 +98,8 @@ def _why_strong(decision: Decision, proxy: Proxy, asked: ChatRequest) -> str | N
         return "The reply calls no tool, so its text was not compared."
     is_open_ended = 2 * len(decision.ballot.voters) <= len(decision.ballot.paths)
     is_cheap = decision.chosen and decision.chosen.model != proxy.strong
-    is_unsafe = is_cheap and (is_open_ended or getattr(proxy.policy, "match", None))
+    has_budget = isinstance(proxy.policy, FittedPolicy) and not proxy.policy.match
+    is_unsafe = is_cheap and (is_open_ended or not has_budget)
     return decision.why_not if is_unsafe or decision.answer is None else None
 
 # %% ../../nbs/12_proxy/03_routes.ipynb #208d018d
