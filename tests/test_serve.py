@@ -389,11 +389,12 @@ def test_while_recording_the_client_waits_only_for_the_last_model(pair, out):
     assert generated(pair.large.bodies) == 1
 
 
-def test_a_cheap_models_failure_does_not_touch_the_client(pair, out):
+def test_a_cheap_models_failure_is_logged_and_does_not_touch_the_client(pair, out, caplog):
     pair.small.respond = failing(500)
     with proxy(models=pair.models, record=out) as client:
         assert client.ask().answer_calib["answer"] == "7"
     assert [line.provenance["audited"] for line in load(out)] == [False]
+    assert "not audited, as small gave no reply" in caplog.text
 
 
 def test_the_record_is_private_and_off_by_default(model, out, monkeypatch):

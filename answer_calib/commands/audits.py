@@ -96,16 +96,19 @@ class Auditor:
                 await asyncio.gather(*self._tasks, return_exceptions=True)
 
     async def _audit(self, exchange: Exchange, live: LiveQuestion) -> None:
-        outcome, is_whole = "dropped", False
+        outcome = "dropped"
         with suppress(InputError, asyncio.CancelledError):
             exchange.decision = decision = await live.answer(Vote(MAX_PATHS))
             first, answers = first_path(decision, exchange.proxy.strong), decision.ballot.answers
-            if first is not None and not decision.interrupted:
+            if first is not None and not (decision.interrupted or live.failures):
                 disagrees = exchange.path is not None and answers[exchange.path] != answers[first]
-                outcome, is_whole = "disagreed" if disagrees else "agreed", not live.failures
+                outcome = "disagreed" if disagrees else "agreed"
                 self._note(disagrees, exchange.proxy)
+        if outcome == "dropped":
+            failed = " and ".join(live.failures) or "a model"
+            _log.warning(f"{exchange.head['id']} was not audited, as {failed} gave no reply")
         self.metrics.audits.labels(outcome).inc()
-        self._close(exchange, audited=is_whole)
+        self._close(exchange, audited=outcome != "dropped")
 
     def _note(self, disagrees: bool, proxy: Proxy) -> None:
         self.metrics.tally(self.metrics.disagreement, disagrees)
