@@ -2,10 +2,14 @@
 
 import re
 import shlex
+import subprocess
+import sys
 from pathlib import Path
 
 import pandas as pd
-from fake_server import generated, saying, serving, sums
+import pytest
+from fake_server import saying, serving, sums
+from openai import OpenAI
 
 from answer_calib.paper.frontier import best_within
 
@@ -14,7 +18,17 @@ README = (ROOT / "README.md").read_text(encoding="utf-8")
 
 
 def commands(start):
-    return [shlex.split(line) for line in README.splitlines() if line.startswith(start)]
+    return [shlex.split(line)[1:] for line in README.splitlines() if line.startswith(start)]
+
+
+def block(language):
+    (code,) = re.findall(rf"```{language}\n(.*?)```", README, re.DOTALL)
+    return code
+
+
+def no_slip(text):
+    seed, answer = map(int, re.findall(r"\d+", text))
+    return {"message": {"content": f"The answer is {answer - (seed % 5 < 2)}."}}
 
 
 def one_slip_in_ten(text):
@@ -24,24 +38,51 @@ def one_slip_in_ten(text):
     return {"message": {"content": f"Try {seed}. The answer is {said}."}}
 
 
-def test_from_questions_to_a_fitted_policy_and_a_live_answer(cli, capsys, tmp_path, monkeypatch):
+@pytest.fixture
+def servers(tmp_path, monkeypatch):
+    """The README's models file, in an empty folder, with a stand-in at each address."""
     monkeypatch.chdir(tmp_path)
-    pd.DataFrame(sums(120)).to_csv("questions.csv", index=False)
-    (code,) = re.findall(r"```python\n(.*?)```", README, re.DOTALL)
-    with serving() as server:
-        server.respond = saying(one_slip_in_ten)
-        for _, *words in commands(("answer-calib run", "answer-calib c", "answer-calib fit")):
-            result = cli(*[server.url if word.startswith("http") else word for word in words])
-            assert result.code == 0, result.err
-        server.bodies.clear()
-        exec(re.sub(r'http://[^"]*', server.url, code))
-    answer, confidence, accepted, calls = capsys.readouterr().out.split()
-    assert (answer, accepted, int(calls)) == ("42", "True", generated(server.bodies))
-    assert 0.5 < float(confidence) <= 1
-    replayed = pd.read_json("answers.jsonl", lines=True)
-    assert replayed.answer.tolist() == [question["gold"] for question in sums(120)]
-    assert replayed.calls.max() < 10
-    assert "fitted" in pd.read_csv("report/frontier.csv").policy.tolist()
+    monkeypatch.delenv("ANSWER_CALIB_SERVE_KEY", raising=False)
+    with serving(saying(one_slip_in_ten)) as small, serving(saying(no_slip)) as large:
+        urls = iter([small.url, large.url])
+        Path("models.toml").write_text(re.sub(r'http://[^"]*', lambda _: next(urls), block("toml")))
+        yield small, large
+
+
+def ask_the_proxy(words, questions):
+    """Run a `serve` command on a free port, and return what it says about each question."""
+    command = [Path(sys.executable).with_name("answer-calib"), *words, "--port", "0"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as proxy:
+        try:
+            url = re.search(r"http://127\.0\.0\.1:\d+/v1", proxy.stderr.readline())[0]
+            with OpenAI(base_url=url, api_key="none") as client:
+                chats = [[{"role": "user", "content": each["question"]}] for each in questions]
+                replies = [client.chat.completions.create(model="m", messages=m) for m in chats]
+        finally:
+            proxy.terminate()
+            proxy.communicate()
+    return pd.DataFrame(reply.answer_calib for reply in replies)
+
+
+def test_recording_fitting_and_serving_gives_the_same_answers_for_less(servers, cli):
+    record, fit, serve = commands(("answer-calib serve", "answer-calib fit"))
+    before = ask_the_proxy(record, sums(150))
+    assert cli(*fit).code == 0
+    after = ask_the_proxy(serve, sums(170)[150:])
+    assert (after.answer == [str(question["gold"]) for question in sums(170)[150:]]).mean() >= 0.9
+    assert after.cost.mean() < before.cost.mean() / 2
+
+
+def test_from_questions_to_a_fitted_policy_and_a_live_answer(servers, cli, capsys):
+    pd.DataFrame(sums(200)).to_csv("questions.csv", index=False)
+    for words in commands(("answer-calib run", "answer-calib compare")):
+        result = cli(*words)
+        assert result.code == 0, result.err
+    exec(block("python"))
+    answer, confidence, accepted, cost = capsys.readouterr().out.split()
+    assert (answer, accepted) == ("42", "True")
+    assert 0.5 < float(confidence) <= 1 and float(cost) > 0
+    assert {"small", "large", "fitted"} <= {*pd.read_csv("report/dollars.csv").policy}
 
 
 def report(name):
@@ -50,7 +91,7 @@ def report(name):
 
 def test_the_table_of_results_is_that_of_the_reports():
     points = report("mean_frontier").set_index("name")
-    expected = {name: points.loc[name] for name in ("vote", "adaptive", "lead", "unified")}
+    expected = {name: points.loc[name] for name in ("vote", "adaptive", "lead", "unified", "lazy")}
     for calls in (2.6, 3.4):
         expected[f"fitted, within {calls} calls"] = best_within(points, calls).loc["fitted"]
     expected = {name: f"{p.accuracy:.1f} | {p.calls:.1f}" for name, p in expected.items()}
