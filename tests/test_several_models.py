@@ -471,18 +471,18 @@ def right_if_easy(body):
 
 @pytest.fixture(scope="module")
 def recorded(tmp_path_factory):
-    """Two served models, of which the cheap one fails a fifth of the sums, and their cascade."""
+    """Two served models, of which the cheap one fails a fifth of sums; a cascade; its pool."""
     with serving(right_if_easy) as small, serving() as large:
         models = {
             "small": {"base_url": small.url, "paths": 2, "price": CHEAP, "top_p": 0.9},
             "large": {"base_url": large.url, "paths": 1, "price": DEAR, "temperature": 0},
         }
         pool = run(sums(150), models=models, out=tmp_path_factory.mktemp("pool") / "pool.jsonl")
-        yield models, fit(pool.questions, match="large", max_error=0.1)
+        yield models, fit(pool.questions, match="large", max_error=0.1), pool.questions
 
 
 def test_a_fitted_cascade_runs_live_as_in_its_replay(recorded, out):
-    models, policy = recorded
+    models, policy, _ = recorded
     bare = {name: {k: t[k] for k in ("base_url", "price")} for name, t in models.items()}
     easy, hard = (ask(sums(4)[i]["question"], models=bare, policy=policy) for i in (0, 3))
     assert (easy.answer, easy.accepted, [*easy.models]) == ("7", True, ["small"])
@@ -496,7 +496,7 @@ def test_a_fitted_cascade_runs_live_as_in_its_replay(recorded, out):
 
 
 def test_a_fitted_cascade_vouches_only_for_what_it_covers(recorded, nowhere, pauses):
-    models, policy = recorded
+    models, policy, _ = recorded
 
     def asked(number, name, **changes):
         changed = models | {name: models[name] | changes}

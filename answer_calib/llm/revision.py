@@ -13,7 +13,7 @@ from dataclasses import dataclass, field
 from ..answers.reading import is_withheld
 from ..core.formulation import split_steps
 from ..core.records import Question, ReasoningPath
-from .calls import Reply, Request, Work, ask, together, total_cost, total_tokens
+from .calls import Reply, Request, Work, ask, together, total
 from .prompts import in_context, shown, stop_for
 from .verification import says_yes
 
@@ -37,10 +37,10 @@ class _Dialogue:
 
     def path(self, text: str, finish_reason: str | None) -> ReasoningPath:
         calls = [{"prompt": prompt, "reply": reply.text} for prompt, reply in self.said]
-        replies = [reply for _, reply in self.said]
+        tokens = total([reply.tokens for _, reply in self.said])
+        cost = total([reply.cost for _, reply in self.said])
         text = "" if is_withheld(finish_reason) else text
-        whole = Reply(text, finish_reason, total_tokens(replies), cost=total_cost(replies))
-        return whole.as_path(calls=calls)
+        return Reply(text, finish_reason, tokens, cost=cost).as_path(calls=calls)
 
 # %% ../../nbs/05_models/04_revision.ipynb #00f92320
 MAX_STEPS = 8

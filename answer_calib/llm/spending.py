@@ -15,7 +15,15 @@ from decimal import Decimal
 from math import inf
 
 from ..io.completions import Bill, Reply
-from .calls import CallFailed, Request, Route, TurnedAway, limit_set, rough_tokens
+from answer_calib.llm.calls import (
+    CallFailed,
+    Request,
+    Route,
+    TurnedAway,
+    limit_set,
+    rough_tokens,
+    total,
+)
 from .models import Models
 from .prices import priced
 
@@ -38,8 +46,7 @@ class Spent:
             self.reply_tokens += billed.tokens or 0
             self.cached_tokens += billed.cached_tokens or 0
             self.reasoning_tokens += billed.reasoning_tokens or 0
-            is_known = self.cost is not None and billed.cost is not None
-            self.cost = (self.cost or 0) + (billed.cost or 0) if is_known else None
+            self.cost = total([self.cost, billed.cost])
 
 
 def in_dollars(amount: float) -> str:
@@ -79,11 +86,8 @@ class _Budget:
         prompt = _size(request.messages) + _size(entry.extra)
         bill = Bill(prompt_tokens=prompt, cache_write_tokens=prompt)
         dollars = entry.price.dollars(bill, request.max_tokens) if entry.price else inf
-        most = {
-            "calls": 1,
-            "tokens": prompt + request.max_tokens,
-            "dollars": dollars * bills.markup,
-        }
+        tokens = prompt + request.max_tokens
+        most = {"calls": 1, "tokens": tokens, "dollars": dollars * bills.markup}
         return {unit: max(most[unit], bills.call[unit]) for unit in most}
 
     def _fitting(self, requests: Sequence[Request]) -> int:
@@ -117,8 +121,8 @@ class _Budget:
         return group
 
     def release(self, requests: Sequence[Request]) -> None:
-        for request in requests if self.caps else ():
-            del self._in_flight[request]
+        for request in requests:
+            self._in_flight.pop(request, None)
 
 # %% ../../nbs/05_models/16_spending.ipynb #d886f30b
 @dataclass
@@ -163,12 +167,10 @@ class Usage(Spent, _Budget):
             spent.count(len(requests), billed)
         known: dict[str, float | None] = {} if is_lost else {"tokens": 0, "dollars": 0}
         if billed:
-            known = {
-                "tokens": (billed.prompt_tokens or 0) + (billed.tokens or 0),
-                "dollars": billed.cost,
-            }
+            tokens = (billed.prompt_tokens or 0) + (billed.tokens or 0)
+            known = {"tokens": tokens, "dollars": billed.cost}
         dearest = self._bills[requests[0].route].call
-        for unit in self.caps:
+        for unit in self.caps:  # an amount that is not known counts as its ceiling
             amount = known.get(unit)
             dearest[unit] = max(dearest[unit], (amount or 0) / len(requests))
             ceilings = (self.ceiling(request)[unit] for request in requests)

@@ -20,7 +20,7 @@ from ..answers.standard import StandardProtocol
 from ..core.errors import InputError
 from ..core.loop import VERIFIER_SIGNAL, VerdictFields
 from ..core.records import Question, ReasoningPath, as_signal, plain_value
-from .calls import Reply, Request, Work, ask, total_cost, total_tokens
+from .calls import Reply, Request, Work, ask, total
 from .prompts import STOP, in_context
 
 # %% ../../nbs/05_models/03_verification.ipynb #6c9feb8f
@@ -196,9 +196,9 @@ def verify(question: Question, answer: str, max_tokens: int = 1024) -> Work[Verd
         passed = _recovers(reply, expected) if hidden else says_yes(reply)
         said = {"prompt": request.turns[-1], "reply": reply.text}
         checks.append(said | {"passed": passed, "expected": expected})
-    tokens = total_tokens([restated, *replies])
+    tokens = total([reply.tokens for reply in (restated, *replies)])
     record = {"answer": answer, "statement": statement, "checks": checks, "tokens": tokens}
-    cost = total_cost([restated, *replies])
+    cost = total([reply.cost for reply in (restated, *replies)])
     spent = {"check_tokens": tokens} | ({} if cost is None else {"check_cost": cost})
     return Verdict(_tally([c["passed"] for c in checks]) | spent, record)
 
