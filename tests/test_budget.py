@@ -35,7 +35,7 @@ def test_counting_votes_gives_what_the_loop_does():
         ballot, alpha = awkward_ballot(rng), rng.choice([0.05, 0.3, 0.7, 1])
         size = len(ballot.paths)
         orders = np.array([rng.sample(range(size), size) for _ in range(2)])
-        counts = VoteCounts(Graded(ballot, (False,) * size), orders)
+        counts = VoteCounts([Graded(ballot, (False,) * size)], [orders])
         rules = [policy_named(name, size, alpha) for name in RULES]
         drawn, rounds, satisfied = counts.stops(rules)
         by_rule = zip(

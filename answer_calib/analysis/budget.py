@@ -13,19 +13,18 @@ from dataclasses import replace
 from fractions import Fraction
 from math import nan
 from operator import attrgetter
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from .outcomes import cross_fitted, enough_to_fit, methods_for, outcomes
 from .scaling import Array, fair_paths, vote_at
-from .shuffles import COSTS, Shuffles, path_costs
+from .shuffles import COSTS, billed, path_costs, shuffled_means
 from .statistics import GAIN, INTERVAL, accuracy_interval, difference_interval
 from ..core.ballot import Ballot, Graded, share, was_tried
 from ..core.calibrators import DEFAULT_ALPHA, UnifiedOrVotes
 from ..core.decision import Cost, Trainable, cost_of, dollars_of
-from ..core.loop import NotRecorded
 from ..core.policies import POLICIES, Policy, Vote, policy_named
 from ..learning.fitting import PolicyTrainer, Runs, cross_validate, groups
 from ..learning.methods import needs_verdicts
@@ -69,15 +68,15 @@ def _named_rows(most: int, own: Mapping[str, OwnPolicy]) -> dict[PolicyRow, OwnP
     rows |= {n: PolicyRow(n, n) for n, given in own.items() if n not in rows or given != n}
     return {row: own.get(name, name) for name, row in rows.items()}
 
-# %% ../../nbs/07_analysis/07_budget.ipynb #418237e2
+# %% ../../nbs/07_analysis/07_budget.ipynb #2d2cdfef
 def _voting(examples: Sequence[Graded], k: int) -> Array:
-    rows = []
-    for example, right in zip(examples, vote_at(examples, [max(k, 1)])[:, 0], strict=True):
-        costs, size = path_costs(example.ballot), len(example.correct)
-        paths, rounds = min(size, k), min(size, k, 1)
-        tokens, dollars = costs.billed(costs.each.sum(axis=0) * paths / max(size, 1), rounds)
-        rows.append((right, paths, 0, paths, tokens, rounds, dollars))
-    return np.array(rows, dtype=float)
+    costs = [path_costs(example.ballot) for example in examples]
+    sizes = np.array([len(example.correct) for example in examples])
+    paths, rounds = sizes.clip(max=k), sizes.clip(max=min(k, 1))
+    sums = np.array([cost.each.sum(axis=0) for cost in costs]) * np.c_[paths / sizes.clip(min=1)]
+    tokens, dollars = billed(sums, np.array([cost.prompt for cost in costs]), rounds)
+    right = vote_at(examples, [max(k, 1)])[:, 0]
+    return np.column_stack([right, paths, 0 * paths, paths, tokens, rounds, dollars])
 
 # %% ../../nbs/07_analysis/07_budget.ipynb #3ba5945c
 def _policy_for_each(given: OwnPolicy, examples: Sequence[Graded], alpha: Fraction) -> list[Policy]:
@@ -94,23 +93,18 @@ def _replayed(
 ) -> Means:
     verified = fully_verified([example.ballot for example in examples])
     sizes = [len(example.correct) for example in examples]
-    means: dict[PolicyRow, Any] = {}
+    means: Means = {}
     policies: dict[PolicyRow, list[Policy]] = {}  # for each question
     for row, given in rows.items():
         each = _policy_for_each(given, examples, alpha if verified else Fraction(1))
         if type(longest := each[np.argmax(sizes)]) is Vote and not isinstance(given, Trainable):
             means[row] = _voting(examples, longest.paths)
         elif verified or not needs_verdicts(longest):
-            means[row], policies[row] = [], each
-    for number, example in enumerate(examples):
-        shuffles = Shuffles(example, number, len(examples))
-        counted = shuffles.counted(each[number] for each in policies.values())
-        for at, (row, each) in enumerate([*policies.items()]):
-            try:
-                means[row].append(counted[at] if at in counted else shuffles.mean(each[number]))
-            except NotRecorded:
-                del means[row], policies[row]
-    return {row: np.array(values) for row, values in means.items()}
+            policies[row] = each
+    means |= zip(policies, shuffled_means(examples, [*policies.values()]), strict=True)
+    return {
+        row: means[row] for row in rows if row in means and not np.isnan(means[row][:, 0]).any()
+    }
 
 # %% ../../nbs/07_analysis/07_budget.ipynb #9bbe2d48
 PRICES = (0.05, 0.02, 0.01, 0.005, 0.002, 0.0005)
