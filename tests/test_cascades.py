@@ -1,6 +1,7 @@
 """`fit --dollars` and `fit --match`, on simulated pools of several priced models."""
 
 import json
+from itertools import cycle
 from statistics import fmean
 
 import numpy as np
@@ -93,6 +94,23 @@ def test_where_nothing_beats_one_model_it_is_that_model_alone(cli, tmp_path):
         result = cli("fit", file, *option, "--out", out := tmp_path / "policy.json")
         assert "nothing to save" in result.err and "$0.01 a question" in result.err
         assert load_policy(out).models == {"large": 1}
+
+
+def test_a_budget_within_the_sampling_error_of_a_models_price_affords_it():
+    def varied(paths):
+        return [path | {"cost": path["cost"] * next(lengths)} for path in paths]
+
+    lengths = cycle([0.5, 0.5, 1.5, 1.5])
+    pool = with_paths(priced(40, {"small": (0.001, 0.3, 1), "large": (0.01, 0.9, 1)}), varied)
+    near, below = fit(pool, dollars=0.0096), fit(pool, dollars=0.009)
+    assert near.models == {"large": 1} and "4% more than dollars=" in near.notes[0]
+    assert below.expected.dollars <= 0.009 and not below.notes
+
+
+def test_the_strong_model_shares_a_budget_with_the_model_that_loses_least_for_its_saving():
+    models = {"cheap": (0.001, 0.5, 1), "dear": (0.007, 0.6, 1), "large": (0.01, 0.95, 1)}
+    policy = fit(priced(100, models), dollars=0.008, paths=1)
+    assert {*policy.models} == {"cheap", "large"} and policy.expected.dollars <= 0.008 * 1.0001
 
 
 def test_a_match_keeps_its_limit_over_all_questions_and_accepts_them_all(matching):

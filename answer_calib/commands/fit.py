@@ -113,6 +113,8 @@ def _about_cascade(policy: FittedPolicy) -> str:
         order = (
             f"It asks {' or else '.join(calls)} alone, as nothing in the budget is clearly better. "
         )
+    elif policy.paths < sum(policy.models.values()):
+        order = f"It asks {calls[0]}, and then chooses among {', '.join(calls[1:])}. "
     else:
         order = f"It asks {', then '.join(calls)}, as far as a question needs. " * bool(calls)
     share = f"{dollars / alone:.0%} of" if alone else "against"

@@ -99,6 +99,11 @@ def _notes(fit: Fit, goal: Goal, mixture: Mixture, expected: Expected) -> Iterat
         why = "more has no use in this pool" if spent < budget else "one path costs that much"
         why = "with so few questions, more could overrun it" if mixture.share else why
         yield f"The policy spends {spent:,.1f} {unit} a question, not {budget:g}: {why}."
+    if goal.dollars and (excess := (expected.dollars or 0) / goal.dollars - 1) > 0.005:
+        yield (
+            f"On these questions the policy costs {excess:.0%} more than {option('dollars')}. That "
+            "is within their sampling error, so new questions may cost less."
+        )
     if goal.match and len(fit.held_out) < (fewest := fewest_questions(goal.max_error or 0)):
         yield (
             f"There are too few questions to certify {option('max_error', goal.max_error)}: it "
