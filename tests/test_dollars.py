@@ -11,6 +11,7 @@ import pytest
 
 from answer_calib import Draw, calibrate, choose, compare, evaluate, load, write_pool
 from answer_calib.analysis.simulation import simulate_models
+from answer_calib.commands.inputs import open_pool
 
 COLUMNS = ["policy", "dial", "accuracy", "low", "high", "cost"]
 
@@ -100,6 +101,15 @@ def test_no_figure_depends_on_the_order_of_models(report, priced):
     assert (one / "dollars.csv").exists() == priced
     for file in [*one.glob("*.csv"), one / "learned.json"]:
         assert file.read_text() == (other / file.name).read_text(), file.name
+
+
+def test_a_model_that_is_never_wrong_raises_no_alarm():
+    def paths(n):
+        answers = {"small": [n + 1, n + 2] if n % 4 == 0 else [n, n], "large": [n]}
+        return [{"model": m, "answer": a, "cost": len(m)} for m in answers for a in answers[m]]
+
+    pool = [{"id": n, "gold": n, "paths": paths(n)} for n in range(100)]
+    assert open_pool(pool, "standard", None).alarms == []
 
 
 def test_a_tie_between_models_goes_to_neither_by_its_place():

@@ -227,10 +227,11 @@ def _alarms(
     own = never = order = unread = None
     guessed = origin.doubtful_gold
     if questions[0].is_labelled:
-        if not (is_named or "gold" in origin.options) and _is_hard_and_never_missed(examples):
-            guessed = min(origin.roles.get("gold", []), default=None)
-        own, order = gold_is_own_answer(examples, guessed), best_comes_first(examples)
-        never = gold_never_matches(questions, examples)
+        if guessed or len(models_in(questions)) < 2:  # of several models, one may never be wrong
+            if not (is_named or "gold" in origin.options) and _is_hard_and_never_missed(examples):
+                guessed = min(origin.roles.get("gold", []), default=None)
+            own = gold_is_own_answer(examples, guessed)
+        order, never = best_comes_first(examples), gold_never_matches(questions, examples)
     if 2 * (count := sum(not example.ballot.voters for example in examples)) > len(examples):
         unread = (
             f"No path gives an answer that can be read on {count:,} of {len(examples):,} "
