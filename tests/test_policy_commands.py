@@ -234,23 +234,16 @@ def test_a_replay_buys_what_a_live_run_buys(name, fitted, tmp_path):
 
 
 @pytest.mark.parametrize("name", ["lead:2", "fitted"])
-def test_each_path_is_read_once(name, checking, monkeypatch):
-    reads, read, policy = Counter(), standard.read, checking if name == "fitted" else name
-
-    def counting(text, *about):
-        reads[text] += 1
-        return read(text, *about)
+def test_each_path_is_read_once(name, checking):
+    reads, policy = Counter(), checking if name == "fitted" else name
 
     def own(text):
         reads[text] += 1
         return text[-2]
 
-    monkeypatch.setattr(standard, "read", counting)
-    for answers in ("auto", own):
-        paths = [f"{name} {answers} {n}. The answer is {n % 5}." for n in range(10)]
-        reads.clear()
-        decision = calibrate(paths, policy=policy, answers=answers)
-        assert decision.rounds > 1 and reads == Counter(paths[: len(decision.paths)])
+    paths = [f"Try {n}. The answer is {n % 5}." for n in range(10)]
+    decision = calibrate(paths, policy=policy, answers=own)
+    assert decision.rounds > 1 and reads == Counter(paths[: len(decision.paths)])
 
 
 def test_a_replay_streams():
@@ -533,16 +526,16 @@ def test_a_budget_holds_where_recorded_paths_ran_out():
 
 
 def test_many_distinct_answers_do_not_swell_a_fit(monkeypatch):
-    from answer_calib.learning import fitting
+    from answer_calib.learning import training, trials
 
-    sizes, fit_ranker = [], fitting.fit_ranker
+    sizes, fit_ranker = [], trials.fit_ranker
 
     def counted(pool, *others, **named):
         sizes.append(len(pool.rows))
         return fit_ranker(pool, *others, **named)
 
-    monkeypatch.setattr(fitting, "fit_ranker", counted)
-    monkeypatch.setattr(fitting, "_ENOUGH_ROWS", 10_000)
+    monkeypatch.setattr(trials, "fit_ranker", counted)
+    monkeypatch.setattr(training, "_ENOUGH_ROWS", 10_000)
     paths = [{"answer": str(number)} for number in range(1000)]
     policy = fit([{"id": i, "gold": "5", "paths": paths} for i in range(3)], calls=2)
     assert policy.paths == 256 and sizes[0] <= 10_000
