@@ -54,7 +54,7 @@ def timed(checkout: Path, *arguments: str | Path) -> dict[str, float]:
         }
 
 
-def timings(count: int, each: int, checkouts: dict[str, Path], repeats: int = 1) -> pd.DataFrame:
+def timings(count: int, each: int, checkouts: dict[str, Path], repeats: int) -> pd.DataFrame:
     with TemporaryDirectory() as folder:
         write_pool(questions(count, each), file := Path(folder, "pool.jsonl"))
         runs = [
@@ -65,13 +65,13 @@ def timings(count: int, each: int, checkouts: dict[str, Path], repeats: int = 1)
     return pd.DataFrame(runs).groupby("Code", sort=False, as_index=False).median().round(1)
 
 
-def side_by_side(baseline: Path | None, repeats: int) -> pd.DataFrame:
+def side_by_side(baseline: Path | None, count: int, each: int, repeats: int = 1) -> pd.DataFrame:
     checkouts = {"this commit": ROOT}
     if baseline:
         git = ["git", "rev-parse", "--short", "HEAD"]
         commit = subprocess.run(git, cwd=baseline, capture_output=True, text=True).stdout.strip()
         checkouts[commit or "the baseline"] = baseline
-    table = timings(300, 10, checkouts, repeats)
+    table = timings(count, each, checkouts, repeats)
     return table.assign(**{"CPU ratio": (table["CPU"] / table["CPU"].iloc[-1]).round(2)})
 
 
@@ -100,14 +100,14 @@ if __name__ == "__main__":
     parser.add_argument("--quick", action="store_true")
     args = parser.parse_args()
     if args.quick:
-        print(side_by_side(args.baseline, 1))
+        print(side_by_side(args.baseline, 300, 10))
     else:
-        large = [timings(100_000 // each, each, {"this commit": ROOT}) for each in (10, 250)]
+        large = [side_by_side(args.baseline, 100_000 // each, each) for each in (10, 250)]
         save(
             "compare",
             "The speed and the noise of compare",
             "Every answer has a verdict. These times are medians of three, in seconds.",
-            side_by_side(args.baseline, 3),
+            side_by_side(args.baseline, 300, 10, repeats=3),
             "These pools have 100,000 paths.",
             pd.concat(large),
             "The standard deviation of a row's accuracy, in points, over five shuffles of the "
