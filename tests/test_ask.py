@@ -553,7 +553,7 @@ def test_the_garbage_collector_is_left_alone():
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"model": None}, "model= or sample="),
+        ({"model": None}, "model= or models="),
         ({"sample": sevens}, "not both"),
         ({"polcy": "vote"}, "is it 'policy'"),
         ({"api_key": "k"}, "OPENAI_API_KEY"),

@@ -26,6 +26,7 @@ from answer_calib import (
     fit,
     load,
     run,
+    save_policy,
 )
 
 FIGS = sums(1)[0]["question"]
@@ -510,3 +511,14 @@ def test_a_fitted_cascade_vouches_only_for_what_it_covers(recorded, nowhere, pau
         ask(FIGS, models={"large": models["large"]}, policy=policy)
     with pytest.raises(InputError, match="give it in models="):
         ask(FIGS, model="large", base_url=nowhere, policy=policy)
+
+
+def test_a_limit_on_errors_does_not_cover_a_model_that_stood_in(recorded, nowhere, tmp_path):
+    models, _, pool = recorded
+    save_policy(fit(pool, dollars=5e-4, max_error=0.1), file := tmp_path / "policy.json")
+    assert "127.0.0.1" not in file.read_text()
+    usual = asyncio.run(ask_async(FIGS, models=models, policy=file))
+    assert (usual.answer, usual.accepted, [*usual.models]) == ("7", True, ["small"])
+    down = models | {"small": models["small"] | {"base_url": nowhere}}
+    decision = ask(FIGS, models=down, policy=file)
+    assert (decision.answer, decision.accepted) == ("7", False) and "'small'" in decision.why_not
