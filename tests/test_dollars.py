@@ -70,8 +70,8 @@ def test_without_gold_it_shows_agreement_and_recommends_a_match(report, cli, tmp
     [
         (panel(("a", 1e-3, "1"), ("b", 1e-2, "2")), "Use “a alone”. There is nothing to save"),
         (panel(("a", 0, "1"), ("b", 0, "2")), "Use “a alone”. There is nothing to save"),
-        (panel(("a", 0, "2"), ("b", 1e-2, "1")), "Use “b alone”. These 6 questions do not show"),
-        (records(5, gold=None), "Use “large alone”. These 5 questions do not show"),
+        (panel(("a", 0, "2"), ("b", 1e-2, "1")), "Use “b alone”. This pool does not show"),
+        (records(5, gold=None), "Use “large alone”. This pool does not show"),
     ],
 )
 def test_it_says_when_there_is_nothing_to_save(report, cli, tmp_path, pool, said):
@@ -79,6 +79,13 @@ def test_it_says_when_there_is_nothing_to_save(report, cli, tmp_path, pool, said
     made = report(file)
     assert said in made.text
     assert all(models == {said.split()[1][1:]: 1} for models in replayed(cli, made, file).models)
+
+
+def test_a_rule_of_thumb_that_keeps_up_is_not_passed_over(report):
+    pool = panel(("a", 1e-4, "1"), ("b", 2e-4, "1"), ("best", 1e-2, "1"), count=19)
+    for n, record in enumerate(pool[:12]):
+        record["paths"] = [p | {"answer": "12"[m == n % 2]} for m, p in enumerate(record["paths"])]
+    assert "But “two-agree” does keep up" in report(pool, margin=35).text
 
 
 def test_a_cheaper_model_that_keeps_up_is_recommended_alone(report):

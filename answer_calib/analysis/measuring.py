@@ -310,9 +310,7 @@ def _about_saved(pool: Pool, saved: Mapping[str, FittedPolicy]) -> Iterator[str]
             yield f"{name} may draw {policy.paths} paths, and ends early where there are fewer."
 
 
-def _advised(
-    pool: Pool, seen: recommendation.Measurements, own: OwnPolicies, margin: float
-) -> Recommendation | None:
+def _advised(pool: Pool, seen: recommendation.Measurements, margin: float) -> Recommendation | None:
     if pool.alarms:
         return None
     if not pool.reference:
@@ -320,7 +318,7 @@ def _advised(
     best, method = f"{pool.reference} alone", "unified" if "unified" in seen.needs else VOTING
     if not pool.graded:
         return recommendation.recommend_match(seen, best, method)
-    rows = dollars.cascade_points(seen.points.reset_index(), own).set_index("name")
+    rows = dollars.cascade_points(seen.points.reset_index()).set_index("name")
     return recommendation.recommend_cascade(seen, rows, best, margin)
 
 # %% ../../nbs/07_analysis/11_measuring.ipynb #febf432d
@@ -377,7 +375,7 @@ def measure(
     needed = {name: needs(m) or needs(CALIBRATORS.get(name)) for name, m in scores.methods.items()}
     fair = points[~points["name"].isin(saved)]
     seen = recommendation.Measurements(scores.with_singles, scores.summary, replayed, fair, needed)
-    advice = _advised(pool, seen, policies, margin)
+    advice = _advised(pool, seen, margin)
     name = advice.method if advice else "unified" if "unified" in scores.methods else VOTING
     tables |= _cost_tables(pool, replayed, points, policies)
     if (priced := _priced_points(pool, points, policies)) is not None:

@@ -10,7 +10,7 @@ __all__ = ['DEFAULT_MARGIN', 'RISK', 'Curves', 'VOTING', 'check_margin', 'shown_
 
 # %% ../../nbs/07_analysis/08_recommendation.ipynb #fe494f95
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import takewhile
 from math import ceil
@@ -372,9 +372,9 @@ def recommend_cascade(
     """What to use of these `rows` of `seen.points`, in which `best` is the best model alone."""
     findings, method = [*_about_cascades(seen, rows, best)], safe_method(seen)
     limit = _WORTHWHILE * (price := seen.point(best)["dollars"])
-    cheaper = rows[rows["dollars"].lt(limit) & rows["policy"].ne("two-agree")]  # it has no command
     models = seen.policies[rows.index[rows["policy"] == "alone"]]
-    savings = savings_among(seen, cheaper, models, limit, "dollars")
+    tested = savings_among(seen, rows[rows["dollars"] < limit], models, limit, "dollars")
+    savings = replace(tested, cheaper=[name for name in tested.cheaper if name != "two-agree"])
     usual = f"the best model {_scored(seen, best)}"
     policy, text = _weighed(seen, savings, margin, usual, "the best model")
     if policy:
@@ -382,11 +382,16 @@ def recommend_cascade(
         return _advice(findings, f"Use {text} {saved}", method, policy=policy)
     findings += [Finding(False, text)] * bool(text)
     why = (
-        f"These {len(seen.policies):,} questions do not show that any cheaper model or cascade "
-        f"stays within {in_points(margin)} of it."
+        "This pool does not show that any cheaper model or fitted cascade stays within "
+        f"{in_points(margin)} of it."
         if savings.cheaper
         else "There is nothing to save: it is the most accurate model, and none costs much less."
     )
+    if rule := tested.within(margin):
+        why = (
+            f"No command fits a cheaper policy that is shown to keep up with it. But {quote(rule)} "
+        )
+        why += f"does keep up, if you write it as a policy in Python. It {_scored(seen, rule)}."
     return _advice(findings, f"Use {quote(best)}. {why}", method, policy=best)
 
 # %% ../../nbs/07_analysis/08_recommendation.ipynb #5ddbfb13
@@ -399,8 +404,8 @@ def recommend_match(seen: Measurements, dearest: str, method: str) -> Recommenda
     ]
     if name not in seen.points.index or (row := seen.point(name))["dollars"] >= _WORTHWHILE * price:
         text = (
-            f"Use {quote(dearest)}. These {len(seen.policies):,} questions do not show that any "
-            "cheaper cascade gives its answer on 95% of them. More questions may."
+            f"Use {quote(dearest)}. This pool does not show that a cheaper cascade would give its "
+            "answer on 95% of new questions. A larger one may."
         )
         return _advice(findings, text, method, policy=dearest)
     text = (

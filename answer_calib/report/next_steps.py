@@ -183,9 +183,6 @@ def run_command(comparison: Comparison, folder: str) -> str | None:
 def _cascade_steps(it: Comparison, name: str, folder: str) -> Iterator[tuple[str, str]]:
     point = it.tables["frontier"].query("name == @name").iloc[0]
     purpose = "This command fits it on the whole pool."
-    if name in it.own_policies:
-        yield "This command replays it.", policy_commands(it, name, folder)
-        return
     if point["policy"] == "match" or not it.graded:
         limit = {} if pd.isna(point["dial"]) else {"max_error": float(point["dial"])}
         fit = _fit(it, folder, {"match": it.reference, **limit})
