@@ -5,8 +5,7 @@ from answer_calib import Question, calibrate, score
 
 def answers(*paths, kind="auto", **fields):
     """The answer that each path votes for, or None."""
-    table = calibrate(Question(paths=paths, **fields), answers=kind).table()
-    return [answer if isinstance(answer, str) else None for answer in table["answer"]]
+    return list(calibrate(Question(paths=paths, **fields), answers=kind).ballot.answers)
 
 
 def grades(gold, *paths, kind="auto", **fields):

@@ -174,7 +174,8 @@ def grouped(answers: Iterable[str], question: Asked) -> dict[str, str]:
 
 # %% ../../nbs/02_answers/10_equality.ipynb #41fba861
 def _compete(a: str | None, b: str | None) -> bool:
-    return bool(a and b) and not (f"{a}/".startswith(f"{b}/") or f"{b}/".startswith(f"{a}/"))
+    short, long = sorted([a or "", b or ""], key=len)
+    return bool(short) and not f"{long}/".startswith(short if short == "°" else f"{short}/")
 
 
 def _with_units(answers: list[str | None], readings: list[Reading]) -> list[str | None]:

@@ -4,8 +4,8 @@
 
 # %% auto #0
 __all__ = ['LONGEST', 'CLOCK', 'TWO_UNITS', 'DATE', 'SOLVED_FOR', 'EQUALS', 'LETTERS', 'PREFERENCE', 'PROSE', 'tidy', 'lowered',
-           'quantity', 'unit_of', 'parts', 'plain', 'equation_in', 'literal', 'is_maths', 'words', 'key', 'bare',
-           'text_key']
+           'quantity', 'unit_of', 'parts', 'plain', 'equation_in', 'literal', 'is_maths', 'is_phrase', 'words', 'key',
+           'bare', 'text_key']
 
 # %% ../../nbs/02_answers/03_forms.ipynb #79534440
 import re
@@ -93,15 +93,19 @@ def quantity(answer: str) -> str | None:
 # %% ../../nbs/02_answers/03_forms.ipynb #14b0686d
 _PREFIXES = ", n nano, µ micro, m milli, c centi, k kilo, M mega, G giga, T tera"
 _METRIC = (
-    "m metre meter, g gram gramme, L litre liter, s second sec, J joule, W watt, Wh, V volt, "
-    "A ampere amp, N newton, Pa pascal, Hz hertz, B byte, mol mole, cal calorie, Ω ohm"
+    "m metre meter, g gram gramme, L litre liter, s second sec, J joule, W watt, Wh watt-hour, "
+    "V volt, A ampere amp, N newton, Pa pascal, Hz hertz, B byte, bit, bps, eV electronvolt, "
+    "mol mole, cal calorie, Ω ohm, bar, pc parsec"
 )
 _OTHER_UNITS = (
-    "mi mile, yd yard, ft foot feet, inch inches, oz ounce, pounds pound lb £ gbp, ton tonne, "
-    "kg kilo, L l, gal gallon, cup, min minute, h hour hr, days day, weeks week, months month, "
-    "years year yr, mi/h mph, km/h kph kmph, °C C celsius centigrade ℃, °F F fahrenheit ℉, "
-    "K kelvin, rad radian, dollars dollar usd $, euros euro eur €, yen ¥, rupees rupee rs ₹, "
-    "cents cent ¢, % percent, am, pm, BC bce, AD ce"
+    "mi mile, yd yard, ft foot feet, inch inches, ly light-year, acre, ha hectare, oz ounce, "
+    "pounds pound lb £ gbp, ton tonne, kg kilo, µg mcg, MB mb, Mbit Mb, Gbit Gb, KiB, MiB, GiB, TiB, "
+    "hPa, dL, L l, gal gallon, qt quart, pint, cup, "
+    "tsp teaspoon, tbsp tablespoon, min minute, h hour hr, days day, weeks week, months month, "
+    "years year yr, decade, century centuries, mi/h mph, km/h kph kmph, knot, rpm, psi, "
+    "atm atmosphere, °C C celsius centigrade ℃, °F F fahrenheit ℉, K kelvin, rad radian, "
+    "dollars dollar usd $, euros euro eur €, yen jpy ¥, rupees rupee rs inr ₹, yuan cny, cad, aud, "
+    "chf franc, peso, cents cent ¢, pence, % percent, am, pm, BC bce, AD ce"
 )
 
 
@@ -122,10 +126,16 @@ _TYPESETTING = re.compile(
     r"\\(?:text|math|mbox)[a-z]*|\^ ?\{?\\circ|\\[,;! )]|[\\{}*$~°]|\.(?=\w\b)"
 )
 _UNIT = re.compile(
-    r" *(?:degrees? )?(?P<power>square |sq\.? |cubic )?(?P<name>[^\W\d²³]+|[%€£¥₹¢℃℉])(?![-'’]\w)"
-    r"(?:\^?(?P<raised>[23²³]))?(?:(?: ?/ ?| per | an? )(?P<per>[a-z]+))?"
+    r" *(?:degrees? )?(?P<power>square |sq\.? |cubic )?"
+    r"(?P<name>\w+watt-hour|light-year|[^\W\d²³]+(?![-'’]\w)|[%€£¥₹¢℃℉])(?:\^?(?P<raised>[23²³]))?"
+    r"(?:(?: ?/ ?| per | an? )(?P<per>[a-zA-Z]+)(?P<twice>\^2|²| squared)?)?"
 )
-_DAYTIME = re.compile(r"(?: o.clock)? (?:in the (?:(morning)|afternoon|evening)|at night)\b")
+_SHORT_UNITS = {  # which are also words, or also the start of a unit
+    re.compile(r" ?in\b(?! ?\w)"): "inch",
+    re.compile(r"(?: o.clock)? in the morning"): "am",
+    re.compile(r"(?: o.clock)? (?:in the afternoon|in the evening|at night)"): "pm",
+}
+_DEGREES = re.compile(r" ?(?:°|\^\{?\\circ|degree)")
 _UNIT_FIRST = re.compile(r"(\$|[€£¥₹]|\bAD|\bRs)\.? ?\Z")
 
 
@@ -136,14 +146,18 @@ def _symbol(name: str) -> str | None:
 
 def unit_of(text: str, start: int, end: int) -> str | None:
     """The unit of the number that stands at a place in a text."""
-    rest = _TYPESETTING.sub("", text[end : end + 40].replace("per cent", "%"))
-    if daytime := _DAYTIME.match(rest):
-        return "am" if daytime[1] else "pm"
+    written = text[end : end + 40].replace("per cent", "%").replace("μ", "µ")
+    rest = _TYPESETTING.sub("", written).replace("light year", "light-year")
+    if phrase := next((unit for says, unit in _SHORT_UNITS.items() if says.match(rest)), None):
+        return phrase
     after = _UNIT.match(rest)
     if after and (symbol := _symbol(after["name"])):
         power = after["raised"] or after["power"] or ""
         symbol += power and ("³" if power in "3³cubic " else "²")
-        return f"{symbol}/{per}" if (per := _symbol(after["per"] or "")) else symbol
+        per = _symbol(after["per"] or "")
+        return f"{symbol}/{per}{'²' * bool(after['twice'])}" if per else symbol
+    if _DEGREES.match(written):
+        return "°"
     first = _UNIT_FIRST.search(text, max(0, start - 4), start)
     return _symbol(first[1]) if first and not text.startswith("$", end) else None
 
@@ -221,6 +235,7 @@ SOLVED_FOR = re.compile(r"([a-zA-Z])(?:_\{?\w+\}?)? ?= ?(?=[^=]+\Z)")
 EQUALS = re.compile(r"=(?![^{}]*\})")  # not the one under a summation sign
 _LETTER = re.compile(
     r"(?i:option |choice )?(?:\(([A-Ja-j])\)|([A-J])[).:])(?: (?![A-Z]\.)[^-+*/^=(].*)?"
+    r"|(?i:option|choice|response|assistant|answer|model):? ([A-J])"
 )
 _PART_LABEL = re.compile(r"(?:\A|[,;]? )\((?:[a-d]|i{1,3})\) (?!and |or )")
 LETTERS = re.compile(r"\(?[A-J]\)?(?:(?:,? and |,? & |[,;] ?)\(?[A-J]\)?)+")
@@ -255,7 +270,7 @@ def _plain(answer: str) -> str | None:
     if (value := quantity(re.sub(r"(?<=[\w%]) \([^()]*\)\Z", "", answer))) is not None:
         return value
     if (letter := _LETTER.fullmatch(answer)) and not LETTERS.fullmatch(answer):
-        return letter[1] or letter[2]
+        return letter[letter.lastindex or 0]
     if (lower := answer.lower().rstrip("!")) in _VERDICTS:
         return lower
     return None if _NO_ANSWER.fullmatch(answer.lower()) else answer
@@ -312,6 +327,13 @@ def is_maths(answer: str) -> bool:
     """Whether a plain form is a formula rather than a number or words."""
     is_other = len(answer) > LONGEST or value_of(answer) is not None or PREFERENCE.fullmatch(answer)
     return not is_other and bool(_MATHS.search(answer))
+
+
+def is_phrase(answer: str | None) -> bool:
+    """Whether a plain form is words, rather than a number, a formula or a yes or no."""
+    if not answer or answer[0].isdigit() or answer.lower() in ("yes", "no"):
+        return False
+    return value_of(answer) is None and not is_maths(answer)
 
 
 def words(text: str) -> str:

@@ -107,7 +107,7 @@ _WORDINGS: dict[Wants, re.Pattern[str]] = {
     ),
     "work": re.compile(
         rf"""{_OPENS.replace(" ", "[ ]")}(?!.*how\ m[au])
-        (?: (?:write\ (?:an?|me|some|the\ (?:code|query|function))|draft|plan|suggest|explain|why
+        (?: (?:tell\ me\ about|write\ (?:an?|me|some|the\ (?:code|query|function))|draft|plan|suggest|explain|why
               |describe|rewrite|implement|generate|create|compose|outline|recommend|{_EDITS})\b
             (?!.*(?:\b(?:as\ a|answer|fraction|decimal|equation|expression|form)\b|[$\\]))
           | (?:give\ me\ an?|how\ (?:do|can|should)\ (?:i|you)|how\ to)\b )""",
@@ -124,6 +124,7 @@ _WORKS_ON_TEXT = re.compile(rf"(?:please )?(?:{_EDITS}|correct)(?: [a-z]+){{0,6}
 _RATES = re.compile(
     r"(?:^|[.:,\n] ?|please |you |and |then )(?:rate|score|grade) (?!of|is|was|\d)(?![^.\n]* or )"
     r"|\b(?:give|assign|provide|output|with) (?:\w+ ){0,3}(?:rating|score)\b|\bon a scale\b"
+    r"|\bout of (?:5|10|100)\W*\Z|\([01] ?(?:-|to) ?(?:5|10|100)\)"
 )
 
 # %% ../../nbs/02_answers/04_questions.ipynb #002f7892
@@ -158,6 +159,7 @@ _EQUATION = re.compile(
     r"\b(?:find|what is|write|give|determine|enter) (?:an?|the|its) (?:\w+ )?"
     r"(?:equation|asymptote|directrix)"
 )
+_OFFERED = re.compile(r"\b([a-z]{3,})\W{0,2} or \W{0,2}([a-z]{3,})\W{0,2}(?:[.?:\n]|\Z)")
 _RUNS_CODE = re.compile(r"def \w+\(|print\(|```[a-z]")
 _STEM = re.compile(rf"\b(?!the\b|{AUXILIARY}|{_ASKS}|many|much|she\b|they)[a-z]{{3,4}}")
 
@@ -180,7 +182,8 @@ class Asked:
     def wants(self) -> Wants | None:
         """The sort of answer, or None if nothing says."""
         if self.told in (None, "number") and _RATES.search(self.text):
-            return "number" if _COUNTED.search(self.ask) else "rating"
+            is_sum = _COUNTED.search(self.ask) and not re.search("judge|evaluat", self.text)
+            return "number" if is_sum else "rating"
         if not self.told and _WORKS_ON_TEXT.match(self.text):
             return "work"
         if self.told or _COUNTED.search(self.ask):
@@ -215,6 +218,11 @@ class Asked:
     def echo(self, lower: str) -> int:
         """How many of its asking words a text repeats."""
         return len({*_STEM.findall(lower)} & {*_STEM.findall(self.ask)})
+
+    @cached_property
+    def offered(self) -> frozenset[str]:
+        """The words that it leaves a choice between, as in "PASS or FAIL"."""
+        return frozenset(word for pair in _OFFERED.findall(self.text) for word in pair)
 
     @cached_property
     def is_numerical(self) -> bool:

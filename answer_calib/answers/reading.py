@@ -15,7 +15,7 @@ from itertools import islice
 from typing import Literal, NamedTuple, get_args
 
 from . import segments, stances
-from .forms import LONGEST, equation_in, lowered
+from .forms import LONGEST, equation_in, is_phrase, lowered
 from .mentions import BOLD, REFUSAL, Form, Mention
 from .numbers import localised, results
 from .questions import MONEY, Asked
@@ -66,9 +66,9 @@ class Claim(NamedTuple):
 
 # %% ../../nbs/02_answers/08_reading.ipynb #2ef724f6
 _TURN = re.compile(rf"[,;] (?:and )?(?:so\b|{either('so')})")
-_NEW_CLAUSE = re.compile(rf"[,;] | (?:and|but|{either('yields')}) ")
+_NEW_CLAUSE = re.compile(rf"[,;] | (?:and|but|{either('yields')}|(?<=\d )is) ")
 _OBJECT = re.compile(
-    rf" (?!(?<=total )of|(?<=sum )of|(?<=ing )in)(?:{PREPOSITION}|and|or|each|every) \$?\Z"
+    rf" (?!(?<=total )of|(?<=sum )of|(?<=ing )in|(?<=ings )in)(?:{PREPOSITION}|and|or|each|every) \$?\Z"
 )
 _ENDING = re.compile(r"\S*(?: [a-z]+){0,4}\W*")
 _REMAINS = re.compile(r"\b(?:remain\w*|left)\b")
@@ -168,6 +168,7 @@ def claim_of(segment: Segment, question: Asked, find: Finder) -> Claim | None:
 _ANYWAY = re.compile(r"\bbut (?:assuming|(?:it|that) (?:does not|doesn['’]t) matter)[^,:]*[,:].*\d")
 _TITLE = re.compile(r"\w* [A-Z][a-z]")  # "I Can't Help Myself" refuses nothing
 _SUMS_UP = re.compile(rf"{either('so')}|\A\W*so\b|answers? (?:is|are|\w+ be)\b")
+_NO_OPTION = re.compile(r"\bnone of the")
 _PLANS = re.compile(r"\W*(?:now, )?(?:let['’]s|let me|let us|next|now we|now i|we need)\b")
 
 
@@ -201,6 +202,8 @@ def _in_prose(reply: Reply, find: Finder) -> Claim | Reason | None:
         if not claim:
             if not i and _PLANS.match(lower) and not CHECK.match(lower):
                 return None
+            if question.options and _NO_OPTION.search(lower):
+                break
             continue
         is_result = claim.mention.form in ("number", "whole") and claim.stance >= Stance.STATED
         sums_up = claim.stance == Stance.HEDGED and _SUMS_UP.search(lower)
@@ -237,7 +240,12 @@ def _headline(reply: Reply, find: Finder) -> Claim | None:
     if is_short and (claim := claim_of(first._replace(role="whole"), question, find)):
         is_line = first.text.endswith("\n") or first.after.lstrip(" .").startswith("\n")
         stands_apart = (is_line and not question.is_numerical) or DOUBT.match(first.after)
-        if claim.value and (stands_apart or question.options or claim.mention.form != "words"):
+        is_step = first.before.strip() and not question.options
+        if (
+            claim.value
+            and not is_step
+            and (stands_apart or question.options or claim.mention.form != "words")
+        ):
             return claim
     if question.wants in ("verdict", "rating") and (claim := claim_of(first, question, find)):
         return claim if claim.mention.form == "verdict" else None
@@ -265,7 +273,8 @@ def _breaks_off(reply: Reply) -> bool:
     lower, tail = reply.lower, reply.lower[-200:]
     if tail[-1:] == "." or reply.question.told == "label" or _ENDS_IN_FORMULA.search(tail):
         return False
-    ends_on_word = "a" <= reply.text[-1:] <= "z" and (".\n" in lower or len(lower) > LONGEST)
+    is_letter = "a" <= (reply.text if reply.question.wants != "number" else lower)[-1:] <= "z"
+    ends_on_word = is_letter and (".\n" in lower or len(lower) > LONGEST)
     last = next((sentence.lower for sentence in sentences(reply)), "") if ends_on_word else ""
     is_complete = _ENDS_ON_VALUE.search(last) or CONCLUDES.search(last)
     if not (_DANGLES.search(tail[-30:]) or (ends_on_word and not is_complete)):
@@ -295,10 +304,10 @@ def _is_work(reply: Reply) -> bool:
 def _alone(reply: Reply, find: Finder) -> Claim | Reason | None:
     """The claim of a reply that is only an answer."""
     question, lower = reply.question, reply.lower.strip()
-    is_more = len(lower) > 200 or DOUBT.search(lower, 1) or reply.data_end
-    if (is_more and question.told != "text") or (
-        _IN_MID_SUM.search(lower[-9:]) and not question.told
-    ):
+    is_long = (len(lower) > 200 or reply.data_end) and question.told != "text"
+    if is_long or (_IN_MID_SUM.search(lower[-9:]) and not question.told):
+        return None
+    if len(lower) < 200 and DOUBT.search(lower, 1):
         return None
     whole = reply.segment(0, len(reply.text), "whole")
     if not ((claim := claim_of(whole, question, find)) and claim.value):
@@ -366,45 +375,86 @@ def _flag(reply: Reply, find: Finder) -> Claim | Reason | None:
             return claim or "unreadable"
     return None
 
-# %% ../../nbs/02_answers/08_reading.ipynb #c4adc53a
-_CONFIRMS = re.compile(
-    r"(?:\b(?:yes|yep|holds|checks out|matches|as expected|confirm\w*|stands|consistent|clear"
-    r"|obvious|fine|(?<!not )(?:correct|right)(?=\W*\Z))\b|✓)[^.\n]*\W*\Z"
+# %% ../../nbs/02_answers/08_reading.ipynb #495ceae1
+_TURNS = re.compile(
+    r"\b(?:however|but|in fact|instead|again|closer|thinking|re-?(?:check|read|consider|comput))"
 )
+_CONFIRMS = re.compile(
+    r"(?:\b(?:yes|yep|holds|checks out|matches|as expected|confirm\w*|stands|consistent|clear|works"
+    r"|obvious|fine|(?<!not )(?<!t be )(?<!n.t )(?:correct|right|good|ok|okay|done)(?=\W*\Z))\b|✓)"
+    r"[^.\n]*\W*\Z"
+)
+_CLAUSE_START = re.compile(r"(?<!\d), |, (?=[a-z])|; | — |(?<=correct )\w+ is ")
+_CLAUSE_END = re.compile(
+    r",? (?:because|since|instead|after all)\b|, not | is (?:the )?(?:right|correct)\b|[\s.!)*]*\Z"
+)
+_WORKS_OUT = re.compile(rf"=|{either('yields')}")
+_NO_NAME = re.compile(r"\b(?:it|i|not)\b|n['’]t|\?")
 
 
-def _restated(rest: Reply, old: Claim, find: Finder) -> Claim | None:
-    """The last value that is put forward by itself, if it is of the old one's sort."""
+def _is_alike(new: str, old: str, question: Asked, *, is_doubted: bool) -> bool:
+    """Whether a value is of the sort that could take another's place."""
+    if question.options or not (is_phrase(new) and is_phrase(old)):
+        sorts = {(is_phrase(value), value in ("yes", "no")) for value in (new, old)}
+        return bool(question.options) or len(sorts) == 1
+    if _NO_NAME.search(new.lower()) or len(new.split()) > len(old.split()) + 2:
+        return False
+    if old.lower() in question.text:
+        return is_doubted or new.lower() in question.text
+    return new[0].isupper() if old[0].isupper() else is_doubted
+
+
+def _put_forward(rest: Reply, old: str | None, find: Finder, *, is_doubted: bool) -> Claim | None:
+    """The last value that is a clause by itself, as in "Sorry, I mean 89"."""
     for sentence in islice(sentences(rest), 4):
-        lead = LEAD_IN.match(sentence.lower, sentence.lower.rfind(", so ") + 1)
-        said = rest.segment(sentence.start + (lead.end() if lead else 0), sentence.end, "whole")
-        if (claim := claim_of(said, rest.question, find)) and claim.value:
-            new, was = claim.value, old.value or claim.value
-            is_name = was[0].isupper() and was.lower() not in rest.question.text
-            is_alike = new[0].isdigit() == was[0].isdigit() and not (is_name and new[0].islower())
-            if rest.question.options or (is_alike and len(new.split()) <= len(was.split()) + 2):
-                return claim
+        lower = sentence.lower
+        end = clause_end.start() if (clause_end := _CLAUSE_END.search(lower)) else len(lower)
+        marks = [*_CLAUSE_START.finditer(lower, 0, end), *DOUBT.finditer(lower, 0, end)]
+        start = max((mark.end() for mark in marks if mark.end() < end), default=0)
+        start = lead.end() if (lead := LEAD_IN.match(lower, start, end)) else start
+        start -= 2 if old == "yes" and lower.endswith("no", 0, end) and start == end else 0
+        said = rest.segment(sentence.start + start, sentence.start + end, "whole")
+        is_unfit = "?" in lower or ("=" in said.text and not is_doubted)
+        claim = None if is_unfit else claim_of(said, rest.question, find)
+        if (
+            claim
+            and claim.value
+            and _is_alike(claim.value, old or claim.value, rest.question, is_doubted=is_doubted)
+        ):
+            return claim
     return None
 
 
 def _reconsidered(reply: Reply, claim: Claim, find: Finder) -> Claim | None:
-    segment, old = claim.segment, claim.value
+    (_, mention, segment), old = claim, claim.value
     is_enclosed = not old or segment.role in ("box", "tag", "field")
-    after = reply.lower[segment.end if is_enclosed else segment.start + claim.mention.end :]
-    if reply.cut or len(after := after[-2 * LONGEST :]) < 2 or (old and len(after) < 5):
+    start = segment.end if is_enclosed else segment.start + mention.end
+    start += segment.after.find(">") + 1 if segment.after.startswith("</") else 0
+    start = max(start, len(reply.lower) - 2 * LONGEST)
+    if reply.cut or len(after := reply.lower[start:]) < (5 if old else 2):
         return claim
     doubts, checks = list(DOUBT.finditer(after)), CHECK.search(after)
-    admits = any(ADMITS.search(after, *doubt.span()) for doubt in doubts)
-    if old and not admits and (not (doubts or checks) or _CONFIRMS.search(after)):
+    admits, confirms = any(ADMITS.search(after, *d.span()) for d in doubts), _CONFIRMS.search(after)
+    if old and not admits and (confirms or not (doubts or checks or _TURNS.search(after))):
         return claim
-    at = doubts[-1].end() if doubts else 0
-    at -= 2 if old == "yes" and after.endswith("no", 0, at) else 0  # "Yes. Wait, no."
-    rest = reply.after(len(reply.lower) - len(after) + at)
-    later = _restated(rest, claim, find) or ((admits or not checks) and _in_prose(rest, find))
-    if not isinstance(later, Claim) or later.stance < Stance.STATED:
-        return None if admits and not _CONFIRMS.search(after) else claim
-    is_meant = admits or later.stance == Stance.CONCLUDED or "=" in later.segment.text
-    return later if is_meant or later.value == old else None
+    if later := _put_forward(reply.after(start), old, find, is_doubted=bool(doubts)):
+        return later
+    if old and not doubts:
+        return claim
+    rest = reply.after(start + (doubts[-1].end() if doubts else 0))
+    found = _in_prose(rest, find) if admits or not checks else None
+    if isinstance(found, Claim) and found.stance >= Stance.STATED:
+        is_meant = (
+            admits or found.stance == Stance.CONCLUDED or _WORKS_OUT.search(found.segment.lower)
+        )
+        is_alike = not (old and found.value) or _is_alike(
+            found.value, old, reply.question, is_doubted=True
+        )
+        if is_alike:
+            return found if is_meant or found.value == old else None
+    written = re.escape(segment.text[mention.start : mention.end])
+    is_denied = re.search(rf"(?:not|n['’]t) \W?{written}(?!\w)", rest.text)
+    return None if (admits or is_denied or found == "refused") and not confirms else claim
 
 # %% ../../nbs/02_answers/08_reading.ipynb #59beb550
 OUT_OF_TOKENS = {"length", "max_tokens", "max_output_tokens", "model_length"}
@@ -439,7 +489,7 @@ def _select(reply: Reply, find: Finder) -> Claim | Reason | None:
 
 def read(text: str, question: Asked, find: Finder, *, ran_out: bool = False) -> Reading:
     """The answer that a path concludes with."""
-    colours = list(COLOUR.finditer(text)) if "\x1b" in text else []
+    colours = list(COLOUR.finditer(text)) if "[" in text or not text.isprintable() else []
     uncoloured = COLOUR.sub("", text) if colours else text
     claim = _select(segmented(uncoloured, question, ran_out=ran_out), find)
     if not isinstance(claim, Claim) or not claim.value:

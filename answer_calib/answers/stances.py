@@ -12,7 +12,7 @@ from enum import IntEnum
 from functools import lru_cache
 from itertools import pairwise
 
-from .mentions import OPENING, Mention
+from .mentions import COUNTS, OPENING, Mention
 from .numbers import is_rewritten, results
 from .questions import Asked
 from .segments import Segment
@@ -42,8 +42,8 @@ _RULED_OUT = re.compile(
 )
 _DENIES_NUMBER = re.compile(r"(?:not|n['’]t|than|instead of)(?: be| equal to)? \W{0,3}\Z")
 _DISMISSED = re.compile(
-    r"[^,.;:]{0,40}?(?:, [^,.;]{1,12},)? (?:is|are|was)"
-    r"(?:n['’]t| (?:also )?(?:not|wrong|incorrect|a trap|a distractor|tempting))"
+    rf"(?:(?:(?!{REASON})[^,.;:]){{0,40}}?|, [^;]{{1,16}}?,)(?: (?:is|are|was)(?:n['’]t| (?:also |a common |a )?"
+    r"(?:not|wrong|incorrect|trap|distractor|tempting|mistake))| can be (?:eliminated|ruled out))"
 )
 _TICK, _MARK = re.compile(either("tick")), re.compile(either("tick", "cross"))
 _rules_out = lru_cache(maxsize=1024)(_RULED_OUT.search)  # paths lead up in the same few ways
@@ -62,21 +62,25 @@ def _is_rejected(mention: Mention, segment: Segment) -> bool:
     lower, mark = segment.lower, _mark_of(mention, segment.lower)
     before = (segment.before if segment.is_flagged else "") + lower[: mention.start]
     is_asked = segment.role == "prose" and lower.rstrip("* ").endswith("?")
-    if is_asked or (mark and not _TICK.match(mark)):
+    if is_asked or (mark and not _TICK.match(mark) and mention.form != "verdict"):
         return True
     if mention.form == "number":
-        return bool(_DENIES_NUMBER.search(before[-24:]))
+        is_dismissed = lower.startswith(" is ", mention.end) and _DISMISSED.match(
+            lower, mention.end
+        )
+        return bool(is_dismissed or _DENIES_NUMBER.search(before[-24:]))
     may_dismiss = segment.role == "prose" or mention.start > 3
     return bool(_rules_out(before[-50:]) or (may_dismiss and _DISMISSED.match(lower, mention.end)))
 
 # %% ../../nbs/02_answers/07_stances.ipynb #a1c6d37a
 _POINTS = re.compile(
-    r"\b(?:step|option|line|paragraph|page|section|figure|table|note|version|criterion"
+    r"\b(?:steps?|option|line|paragraph|page|section|figure|table|note|version|criterion|equation"
     r"|between(?: \S+ and)?|either(?: \S+ or)?|scale (?:of|from)(?: \d+ to)?) \Z"
 )
 _SUPPOSES = re.compile(
     r"(?:\b(?:(?:if|whether|maybe|perhaps|suppose|in which case|otherwise|note that),? the"
-    r"|this|that|wrong|incorrect|possible|错误) ?(?:answers?|答案)(?: is| are| would be|:|：)"
+    r"|this|that|wrong|incorrect|possible|错误) ?(?:answers?|答案)(?: choice)?"
+    r"(?: is| are| would be|:|：)"
     r"|\bif .+, the answer would be|(?<!\bi )would (?:get|earn|score|deserve)(?: an?)?)\W*\Z"
 )
 _WHAT_IF = re.compile(r"\s*if [^,=]*?(\d+)[^,=]*, [^=]*\bwould\b[^=]*\Z")
@@ -86,7 +90,6 @@ _ASIDE = re.compile(
     r"|\bwhich is (?:\S+ (?:more|less|fewer|times|of)|\w+ than)\b[^,]*"
     r"|\b(?:when|at|where) \$?[a-z] ?= ?\S+"
 )
-_COUNTS = re.compile(r" (?!because|since|as |for |stars?|overall|and |but )[a-z]")
 _EQUATES = re.compile(rf"(?:['’]s|{BEING}|{either('yields', 'filler')}|\b(?:in|at|on))\W+\Z")
 _asides = lru_cache(maxsize=64)(lambda lower: [found.span() for found in _ASIDE.finditer(lower)])
 
@@ -114,7 +117,7 @@ def _is_aside(mention: Mention, segment: Segment, question: Asked) -> bool:
     if form != "number":
         return form in ("words", "letter") and bool(question.options) and in_aside(mention, segment)
     if question.wants == "rating":
-        return bool(_COUNTS.match(lower, end))
+        return bool(COUNTS.match(lower, end))
     if segment.before and (what_if := _WHAT_IF.match(lower)):
         return what_if[1] not in question.text + segment.before
     if question.is_numerical or "=" in lower or "=" in segment.before:
@@ -126,8 +129,10 @@ def _is_aside(mention: Mention, segment: Segment, question: Asked) -> bool:
 CONCLUDES = re.compile(rf"\A\W*so\b|{either('so', 'answer')}")
 CHECK = re.compile(
     r"(?:(?:\A|[.\n:—(]|wait,)[ *#]*(?:(?:to|we can|just|a|quick|sanity) )*"
-    r"|(?:let me|let['’]s|i['’]ll) (?:\w+ )?)(?:double.|re-?|cross.)?(?:check(?!s)|verif|confirm)"
+    r"|(?:let me|let['’]s|i['’]ll) (?:\w+ )?)(?:double.|re-?|cross.)?"
+    r"(?:check(?!s)|verif|confirm|proof|(?:plugg|substitut|work)ing (?:\w+ )?back)"
 )
+_CHECK_HINTS = ("check", "verif", "confirm", "proof", " back")
 _AGREES = re.compile(r"indeed\b|consistent with|which matches|as expected|checks out")
 _OPENS = re.compile(rf"{OPENING.pattern}(?:\\?[$€£¥₹(\[]|rs\.? ?)?")
 _GOES_ON = re.compile(rf"(?: [a-z]+){{2,}}, (?:and )?(?:so\b|{either('so')})\D*\d")
@@ -153,7 +158,7 @@ def _of_number(mention: Mention, segment: Segment, question: Asked) -> Stance:
         return Stance.MENTIONED
     if mention.value and CONCLUDES.search(lower):
         return Stance.CONCLUDED
-    if ("check" in tail or "verif" in tail or "confirm" in tail) and CHECK.search(tail):
+    if any(map(tail.__contains__, _CHECK_HINTS)) and CHECK.search(tail):
         return Stance.CHECKED
     if not is_new(mention, segment, question) or (mention.value in question.given and "✓" in lower):
         return Stance.MENTIONED
@@ -182,7 +187,7 @@ def _of_option(mention: Mention, segment: Segment) -> Stance:
     if form == "letter" and not is_forward:
         return Stance.MENTIONED
     is_led_in = form == "letter" and ends and start > 3 and LEAD_IN.fullmatch(lower, 0, start)
-    if is_led_in or _FAVOURS.search(lower):
+    if is_led_in or _FAVOURS.search(lower) or (is_forward and DOUBT.match(lower.lstrip())):
         return Stance.CONCLUDED
     return Stance.STATED if is_forward or _mark_of(mention, lower) else Stance.MENTIONED
 
@@ -202,21 +207,27 @@ def _stance(mention: Mention, segment: Segment, question: Asked) -> Stance:
     return _of_number(mention, segment, question)
 
 # %% ../../nbs/02_answers/07_stances.ipynb #0dbb19ac
-_PAUSE = r"wait|actually|hold on|hang on|hmm+|on (?:second thoughts?|reflection)|let me re\w+|edit:"
+_PAUSE = (
+    r"wait|actually|hold on|hang on|hmm+|erm?|rather|on (?:second thoughts?|reflection)"
+    r"|let me (?:re\w+|correct \w+)|edit:|update:"
+)
 ADMITS = re.compile(
-    rf"{either('retracts')}(?! for)|(?<!\? )\bno(?=[,.:!—]|\s*\Z| wait)|(?:that|this|which)"
-    r"(?:(?: is| was|['’]s) (?:wrong|incorrect|not (?:right|correct))| ignores| overlooks)"
+    rf"{either('retracts')}(?! for|, i should)|(?:change|correct) (?:that|it|my answer) to"
+    r"|(?<!\? )\bno(?=[,.:!—]|\s*\Z| wait)(?!, \w+(?: \w+|['’]s)?(?: not|n['’]t))"
+    r"|(?:that|this|which)(?:(?: is| was|['’]s) (?:wrong|incorrect|not (?:right|correct|it\b))"
+    r"|(?: can['’]t be| cannot be| isn['’]t) (?:right|correct)| ignores| overlooks)"
 )
 DOUBT = re.compile(
-    r"(?:[.!?…\n—。]|\A|, (?=no|wait|or |sorry)|\b(?=i |change))[\s*(]*"
-    rf"(?:(?:oh|but|or|ah|um|however),? )?(?:(?:{_PAUSE}|{ADMITS.pattern})(?![a-z])[ ,]*)+"
+    r"(?:[.!?…\n—。(]|\A|, (?=no|wait|or |sorry)|\b(?=i |change))[\s*(]*"
+    r"(?:(?:oh|but|or|ah|um|however|i made|no(?=, \w+\W.*n[o'’]t)),? )?"
+    rf"(?:(?:{_PAUSE}|{ADMITS.pattern})(?![a-z])[ ,]*)+"
 )
 
 # %% ../../nbs/02_answers/07_stances.ipynb #b33eb525
 _OR = re.compile(r"[*$]*,? or \$?")
 _AND = re.compile(
     rf"(?:\W{{0,4}}(?:[,/、]|to\b|through|{either('joins')})"
-    rf"|(?=.*\(\Z)(?:(?!{REASON}|which|while|but|;| is ).){{0,80}}(?:\b(?:and|or)|,))"
+    rf"|(?=.*(?:\(|option )\Z)(?:(?!{REASON}|which|while|but|;| is ).){{0,80}}(?:\b(?:and|or)|,))"
     r"(?: (?:possibly|maybe|perhaps|also|option))*\W{0,4}"
 )
 
@@ -232,5 +243,9 @@ def stances(mentions: list[Mention], segment: Segment, question: Asked) -> list[
         if found[i] == Stance.REJECTED and re.search("[a-z]", segment.lower[a.end : b.start]):
             found[i + 1] = Stance.REJECTED
         elif found[i] > Stance.ASIDE and not is_again:
-            found[i] = found[i + 1] = Stance.HEDGED
+            hedged = [
+                m.value in (a.value, b.value) and s > Stance.ASIDE
+                for m, s in zip(mentions, found, strict=True)
+            ]
+            found = [Stance.HEDGED if h else s for h, s in zip(hedged, found, strict=True)]
     return found

@@ -9,7 +9,7 @@ __all__ = ['Value', 'Math', 'Quantity', 'StandardProtocol']
 import re
 
 from .equality import is_right, pooled
-from .forms import is_maths
+from .forms import is_phrase
 from .mentions import Mention, values_in
 from .numbers import value_of
 from .questions import Asked, asked, options_of
@@ -22,11 +22,6 @@ from ..core.errors import option
 from ..core.records import Question, ReasoningPath
 
 # %% ../../nbs/02_answers/13_standard.ipynb #fdcc080c
-def _is_phrase(answer: str | None) -> bool:
-    is_words = answer and value_of(answer) is None and not is_maths(answer)
-    return bool(answer and is_words and not answer[0].isdigit() and answer not in ("yes", "no"))
-
-
 class Value(ProseKind):
     """Whichever of a number, a formula or a phrase the question and its paths point to."""
 
@@ -41,7 +36,7 @@ class Value(ProseKind):
     def of_one_sort(self, question: Question) -> list[Reading]:
         """Each path's reading, less those that the pool shows to be no answer."""
         readings, about = self.each(question), self.about(question)
-        phrases = set(filter(_is_phrase, {reading.answer for reading in readings}))
+        phrases = set(filter(is_phrase, {reading.answer for reading in readings}))
         if not phrases or about.wants == "name" or about.for_literal:
             return readings
         in_words = sum(1 + r.is_flagged for r in readings if r.answer in phrases)

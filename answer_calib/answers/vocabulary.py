@@ -29,6 +29,7 @@ class Vocabulary:
     label: str = ""  # "VERDICT: fail"
     task: str = ""  # "TOPIC: sport"
     rating: str = ""  # "SCORE: 8"
+    verdict: str = ""  # what a judge rules
     question: str = ""  # the label of an exercise
     so: str = ""  # words that draw a conclusion
     aside: str = ""  # words that open a condition or a reason
@@ -89,8 +90,10 @@ VOCABULARY = (
         answer="answer", copula="is, are, would be, will be, should be, must be",
         final="final, correct, corrected, revised",
         label="label, class, category, classification, verdict, prediction, judgement, judgment, "
-        "decision, assessment, winner, guess",
+        "decision, assessment, winner, guess, preferred, preference, better response",
         task="sentiment, intent, topic", rating="rating, score, grade",
+        verdict="pass, fail, passed, failed, correct, incorrect, safe, unsafe, valid, invalid, "
+        "supported, unsupported, relevant, irrelevant, accept, reject, approved, rejected, tie",
         question="q, question, problem, exercise, human, user",
         so="therefore, thus, hence, in conclusion",
         aside="if, when, after, since, because, assuming, given, although, though, while, "
@@ -98,11 +101,12 @@ VOCABULARY = (
         filler="about, approximately, roughly, around, exactly, just, simply, then, therefore, "
         "thus, clearly, definitely, certainly, obviously, probably, likely, most likely, "
         "actually, also",
-        yields="get, gets, gives, makes, leaves, leaving, equals, yields, comes to",
+        yields="get, gets, give, gives, make, makes, leave, leaves, leaving, equals, yields, "
+        "come to, comes to, cost, costs, brings in",
         retracts="correction, oops, whoops, sorry, apologies, my mistake, my bad, a mistake, "
-        "an error, i meant, i mean, make that, scratch that, strike that, i take that back, "
-        "change that to, i was wrong, i forgot, i missed, i overlooked, i misread, "
-        "i miscalculated, i miscounted",
+        "an error, i meant, i mean, make that, scratch that, strike that, disregard that, "
+        "never mind, i take that back, i retract, i stand corrected, i was wrong, i forgot, "
+        "i missed, i overlooked, i misread, i miscalculated, i miscounted",
         refuses="no idea, unanswerable, unsolvable, undetermined, not solvable, "
         "answer is unknown, answer is unclear",
         option="option, options, choice, choices, letter",
