@@ -15,7 +15,7 @@ from itertools import pairwise, product
 from unicodedata import category, normalize
 
 from .numbers import find_number_words, find_numbers, value_of
-from .vocabulary import VOCABULARY, either, entries
+from .vocabulary import MONTHS, either, entries
 
 # %% ../../nbs/02_answers/03_forms.ipynb #554fff73
 LONGEST = 1000  # characters: anything longer is not a final answer
@@ -175,9 +175,8 @@ _MONTH = rf"(?:{'|'.join(_MONTHS)})(?:r?uary|ch|il|[ey]|ust|t|t?ember|ober)?\b(?
 _DAY = r"[0-3]?\d(?:st|nd|rd|th)?\b"
 _OTHER_MONTHS = {
     name: number
-    for row in VOCABULARY
-    if row.months
-    for number, names in enumerate(row.months.split(", "), 1)
+    for language in MONTHS
+    for number, names in enumerate(language.split(", "), 1)
     for name in names.split("/")
 }
 _OTHER_MONTH = rf"(?:{'|'.join(sorted(_OTHER_MONTHS, key=len, reverse=True))})(?![\w\u0900-\u0e7f])"

@@ -7,8 +7,8 @@ __all__ = ['READER_VERSION', 'KINDS', 'Answers', 'Kind', 'AnswerKind', 'protocol
 
 # %% ../../nbs/02_answers/14_kinds.ipynb #757fca0e
 from collections.abc import Callable
-from importlib import import_module
-from typing import TYPE_CHECKING, NamedTuple, Protocol, cast, runtime_checkable
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, NamedTuple, Protocol, runtime_checkable
 
 from ..core.errors import InputError, option
 
@@ -20,35 +20,27 @@ READER_VERSION = 2  # raised whenever a change makes some replies vote different
 
 
 class Kind(NamedTuple):
-    """A row of the table. `build` takes what follows the colon in the name, if anything does."""
+    """A row of the table."""
 
     summary: str
-    build: "Callable[..., AnswerProtocol] | None"  # None if it needs a model, and so is passed in
-
-
-def _lazy(module: str, name: str) -> "Callable[..., AnswerProtocol]":
-    def build(*args: str) -> "AnswerProtocol":
-        home = import_module(f"answer_calib.answers.{module}")
-        return cast("AnswerProtocol", getattr(home, name)(*args))
-
-    return build
+    home: str | None  # what builds it, given any text after a colon. None if it needs a model
 
 
 KINDS: dict[str, Kind] = {
-    "auto": Kind("decided for each question", _lazy("standard", "StandardProtocol")),
-    "number": Kind("one number", _lazy("standard", "Quantity")),
-    "math": Kind("a number or a formula", _lazy("standard", "Math")),
-    "choice": Kind("the letter of one option", _lazy("voting", "Choice")),
-    "multi-choice": Kind("a set of options, such as A, C", _lazy("voting", "MultiChoice")),
-    "label": Kind("one label, from the question's choices if it has any", _lazy("voting", "Label")),
-    "text": Kind("words, ignoring case, punctuation and articles", _lazy("voting", "Text")),
+    "auto": Kind("decided for each question", "standard:StandardProtocol"),
+    "number": Kind("one number", "standard:Quantity"),
+    "math": Kind("a number or a formula", "standard:Math"),
+    "choice": Kind("the letter of one option", "voting:Choice"),
+    "multi-choice": Kind("a set of options, such as A, C", "voting:MultiChoice"),
+    "label": Kind("one label, from the question's choices if it has any", "voting:Label"),
+    "text": Kind("words, ignoring case, punctuation and articles", "voting:Text"),
     "meaning": Kind("words, grouped by what they say (needs the roscoe extra)", None),
-    "exact": Kind("the whole reply, unchanged", _lazy("voting", "Exact")),
-    "json": Kind("a JSON value, bare or fenced", _lazy("structured", "json_kind")),
-    "json:FIELD": Kind("those fields together, as in json:a,b", _lazy("structured", "json_kind")),
-    "fields": Kind("each field of a JSON object by itself", _lazy("structured", "Fields")),
-    "fields:FIELD": Kind("those fields, each by itself", _lazy("structured", "Fields")),
-    "tool": Kind("the tool calls, native or as text, or none", _lazy("structured", "Tool")),
+    "exact": Kind("the whole reply, unchanged", "voting:Exact"),
+    "json": Kind("a JSON value, bare or fenced", "structured:json_kind"),
+    "json:FIELD": Kind("those fields together, as in json:a,b", "structured:json_kind"),
+    "fields": Kind("each field of a JSON object by itself", "structured:Fields"),
+    "fields:FIELD": Kind("those fields, each by itself", "structured:Fields"),
+    "tool": Kind("the tool calls, native or as text, or none", "structured:Tool"),
 }
 
 # %% ../../nbs/02_answers/14_kinds.ipynb #d2a57fff
@@ -67,15 +59,14 @@ Answers = str | AnswerKind | Callable[[str], object]
 
 # %% ../../nbs/02_answers/14_kinds.ipynb #de716dcc
 def _named(name: str, meaning: "Callable[[], AnswerProtocol] | None") -> "AnswerProtocol":
-    head, colon, field = name.partition(":")
-    kind = KINDS.get(f"{head}:FIELD" if field else name)
-    if kind is None:
-        raise InputError(
-            f"{option('answers', name)} is no kind of answer; choose {', '.join(KINDS)}"
-        )
-    if (build := kind.build or meaning) is None:
-        raise InputError(f"{option('answers', name)} needs a model, which cannot be loaded here")
-    return build(*[field] if colon else [])
+    head, _, fields = name.partition(":")
+    given = option("answers", name)
+    if not (kind := KINDS.get(f"{head}:FIELD" if fields else name)):
+        raise InputError(f"{given} is no kind of answer; choose {', '.join(KINDS)}")
+    build = resolve_name(f"answer_calib.answers.{kind.home}") if kind.home else meaning
+    if build is None:
+        raise InputError(f"{given} needs a model, which cannot be loaded here")
+    return build(*[fields] if fields else [])
 
 
 def protocol_for(

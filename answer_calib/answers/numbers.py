@@ -15,8 +15,7 @@ from functools import lru_cache
 from typing import NamedTuple
 from unicodedata import decimal, normalize, numeric
 
-from .arithmetic import work_out
-from .vocabulary import VOCABULARY, Vocabulary, either, entries, one_of
+from .vocabulary import MONTHS, either, entries, one_of
 
 # %% ../../nbs/02_answers/02_numbers.ipynb #9073a8a2
 _GROUP = r"(?:,|\{,\}|\\,|,\\!|[\u2009\u202f])"
@@ -223,95 +222,69 @@ _SHOWS = {
     ".": re.compile(r"[1-9]\d{0,2}(?:,\d{3})+(?:\.\d+)?|\d+\.(?!\d{3}\Z)\d+|0\.\d+"),
     ",": re.compile(r"[1-9]\d{0,2}(?:\.\d{3})+(?:,\d+)?|\d+,(?!\d{3}\Z)\d+|0,\d+"),
 }
-_OTHER_MARK = {".": ",", ",": "."}
-_SUM = re.compile(rf"(?<![\d.,])(\d[-+*/ \d]{{2,40}})=[ $]*({_EITHER_WAY.pattern})(?![.,]?\d)")
-_OPERATORS = str.maketrans("×x·÷:−", "***//-")
-
-
-def _marks_in_sums(text: str) -> Iterator[str]:
-    for left, right, mark in _SUM.findall(text.translate(_OPERATORS).replace("{,}", ",")):
-        value, digits = work_out(left.replace(" ", "")) or 0, int(right.replace(mark, ""))
-        if value == digits:
-            yield _OTHER_MARK[mark]
-        elif abs(value * 1000 - digits) < 1:
-            yield mark
+_SUM = re.compile(
+    r"(?<![\d.,])(\d{1,9}) ?([-+×x*·/÷:]) ?([1-9]\d{0,8}) ?=[ $]*\d{1,3}([.,])\d{3}\b"
+)
 
 
 def _decimal_mark(text: str) -> str | None:
-    """The decimal mark that a text's own numbers show, if they agree."""
-    numbers = [n.replace("{,}", ",") for n in _MARKED.findall(text) if not _EITHER_WAY.fullmatch(n)]
-    shown = {mark for mark, shape in _SHOWS.items() if any(map(shape.fullmatch, numbers))}
-    marks = set(_marks_in_sums(text)) or shown
+    """The decimal mark that a text's sums show, or else its other numbers, if they agree."""
+    text, marks = text.replace("{,}", ","), set()
+    for left, operator, right, mark in _SUM.findall(text):
+        has_remainder = operator in "/÷:" and int(left) % int(right)
+        marks.add(mark if has_remainder else ".,".replace(mark, ""))
+    numbers = [n for n in _MARKED.findall(text) if not _EITHER_WAY.fullmatch(n)]
+    marks = marks or {mark for mark, shape in _SHOWS.items() if any(map(shape.fullmatch, numbers))}
     return marks.pop() if len(marks) == 1 else None
 
-# %% ../../nbs/02_answers/02_numbers.ipynb #79a526b5
-_WIDE_OR_DIGIT = re.compile(r"[^\0-\x7f](?<=[\d！-＋－-～\u00a0])")
-_AMBIGUOUS = re.compile(r"[,. \u202f{](?<=\d.)(?:\d{3}|(?<=,)\d|,\})")
-_LANGUAGES = {
-    row: [re.compile(one_of(cell.split(", "))) for cell in (row.answer, row.decimal_comma)]
-    for row in VOCABULARY
-    if row.decimal_comma
+# %% ../../nbs/02_answers/02_numbers.ipynb #8df8b852
+_LANGUAGES = {  # common words of those with a decimal comma, and their marks between thousands
+    r"\b(?:antwort|der|das|und|ist|sind|sie|wie|eine?|beträgt|kostet|insgesamt)\b": ".",
+    r"\b(?:respuesta|el|los|las|es|que|una|por|tiene|cuántos?|cuesta)\b": ".,",
+    r"\b(?:réponse|les?|est|une|des|il|elle|donc|combien|coûte)\b|[а-я]{2,}": "",
 }
-_CONTINENTAL = re.compile(
-    r"(?<![\d.,])(?P<whole>[1-9]\d{0,2}(?:[. \u202f]\d{3}){1,9}|\d{1,30})"
-    r"(?:(?P<comma>,|\{,\})(?P<places>\d{1,30}))?(?![.,]?\d)"
-)
-_GERMAN_MONTH = "|".join(entries("months", language="German")).replace("/", "|")
-_DAY_POINT = re.compile(rf"\.(?<=\d\.)(?= (?i:{_GERMAN_MONTH})\b)")  # "9. März" ends no sentence
-_IN_LATEX = re.compile(r"\\boxed\{[^{}]*\Z|\\[(\[][^)\]]*\Z")
 
 
-def _language(ending: str, question: str) -> Vocabulary | None:
-    """The language of a lower-cased reply, if it has a decimal comma."""
+def _thousands_marks(ending: str, question: str) -> str | None:
+    """Those of a lower-cased reply's language, or None if it has a decimal point."""
     around = ending if "the " in question else f"{ending} {question[-300:]}"
-    clues = {
-        row: 2 * bool(cue.search(ending)) + len({*common.findall(around)})
-        for row, (cue, common) in _LANGUAGES.items()
-    }
+    found = {marks: {*re.findall(common, around)} for common, marks in _LANGUAGES.items()}
+    clues = {marks: sum(1 + (len(word) > 6) for word in found[marks]) for marks in found}
     needed = 2 if around.isascii() else 1  # "El Paso" is not yet Spanish
     return max(clues, key=clues.__getitem__) if sum(clues.values()) >= needed else None
 
-
-def _in_ascii(found: re.Match[str]) -> str:
-    return str(decimal(found[0])) if found[0].isdecimal() else normalize("NFKC", found[0])
-
-
-def _with_a_point(found: re.Match[str]) -> str:
-    whole, places = re.sub(r"\D", ",", found["whole"]), found["places"]
-    if not places:
-        return whole
-    if len(places) == 3 and places.endswith("0") and whole != "0":
-        return found[0]  # 18,000 is no decimal in any language
-    return f"{whole}.{places}".ljust(len(found[0]))
-
-
-def _is_in_latex(found: re.Match[str]) -> bool:
-    text, (start, end) = found.string, found.span()
-    return text.startswith(("$", "}$"), end) or bool(
-        _IN_LATEX.search(text, max(0, start - 100), start)
-    )
+# %% ../../nbs/02_answers/02_numbers.ipynb #a4534600
+_WIDE_OR_DIGIT = re.compile(r"[^\0-\x7f](?<=[\d！-＋－-～\u00a0])")
+_AMBIGUOUS = re.compile(r"[,. \u202f{](?<=\d.)(?:\d{3}|(?<=,)\d|,\})")
+_CONTINENTAL = re.compile(
+    r"(?<![\d.,])(?P<whole>[1-9]\d{0,2}(?:[. \u202f]\d{3}){1,9}|\d{1,30})"
+    r"(?:(?:,|\{,\})(?P<places>\d{1,30}))?(?![.,]?\d)"
+)
+_DAY_POINT = re.compile(rf"\.(?<=\d\.)(?= (?i:{re.sub(', |/', '|', MONTHS[0])})\b)")  # "9. März"
 
 
 def localised(text: str, question: str = "") -> str:
     """Text of the same length, with ASCII digits and a point for the decimal mark."""
     if not text.isascii():
-        text = _WIDE_OR_DIGIT.sub(_in_ascii, text)
-    ending = text[-300:].lower()
-    if "the " in ending or "answer" in ending:
+        text = _WIDE_OR_DIGIT.sub(lambda c: str(decimal(c[0], normalize("NFKC", c[0]))), text)
+    if "the " in (ending := text[-300:].lower()) or "answer" in ending:
         return text
     text = _DAY_POINT.sub(" ", text)
-    if not (_AMBIGUOUS.search(text) and (language := _language(ending, question))):
+    if not _AMBIGUOUS.search(text) or (thousands := _thousands_marks(ending, question)) is None:
         return text
     shown = _decimal_mark(text[-2000:]) if re.search(r"[^\W\d]|=", ending) else "."
-    in_question = _decimal_mark(question)
 
     def rewritten(found: re.Match[str]) -> str:
-        if not (either_way := _EITHER_WAY.fullmatch(found[0])):
-            return _with_a_point(found)
-        mark = either_way["mark"].strip("{}")
-        known = shown or ("." if mark == "." and _is_in_latex(found) else in_question)
-        is_decimal = mark == known if known else mark not in language.groups.split(", ")
-        return found[0] if is_decimal == (mark == ".") else _with_a_point(found)
+        whole, places = re.sub(r"\D", ",", found["whole"]), found["places"] or ""
+        if either_way := _EITHER_WAY.fullmatch(found[0]):
+            mark = either_way["mark"].strip("{}")
+            in_latex = mark == "." and text.startswith(("$", "}", "\\)", " \\"), found.end())
+            known = shown or ("." if in_latex else _decimal_mark(question))
+            if (mark == known if known else mark not in thousands) == (mark == "."):
+                return found[0]
+        if len(places) == 3 and places.endswith("0") and whole != "0":
+            return found[0]  # 18,000 is no decimal in any language
+        return f"{whole}.{places}".ljust(len(found[0])) if places else whole
 
     return _CONTINENTAL.sub(rewritten, text)
 

@@ -18,7 +18,7 @@ from .forms import LONGEST, lowered, parts, plain, tidy
 from .numbers import is_rewritten, localised
 from .questions import Asked, spaced
 from .structures import answer_in, json_parts, named_answer
-from .vocabulary import either, entries, pairs, present
+from .vocabulary import either, entries, present
 
 # %% ../../nbs/02_answers/05_segments.ipynb #3d22376d
 Role = Literal["box", "tag", "field", "cue", "whole", "prose"]
@@ -80,8 +80,11 @@ def _markers(markers: list[str]) -> str:
     return "|".join(re.sub(r"\A(</?)(?=\w)", r"\1(?:\\w{1,20}:)?", marker) for marker in escaped)
 
 
-COLOUR = re.compile(r"\x1b(?:\[[\d;:?]*[A-Za-z]|\(B)")
-_THOUGHTS = pairs("thought")
+COLOUR = re.compile(  # a terminal's escape sequences, and colours as a log spells them
+    r"(?:\x1b\[|\x9b)[0-?]*[@-~]|\x1b\][^\x07\x1b]*(?:\x07|\x1b\\)|\x1b\(B"
+    r"|\\(?:x1b|033|u001b)\[[\d;]*m"
+)
+_THOUGHTS = dict(pair.split("…") for pair in entries("thought"))
 _OPENS_IN_WORDS = re.compile(
     "|".join(m + r"(?=\w)" * m[-1].isalpha() for m in _THOUGHTS if m[0].isalpha())
 )
@@ -189,9 +192,10 @@ _CODE = re.compile(
 _DEGREE = r"(?:about |~)?(?:[\d.]*\d ?%?(?:(?:/| out of )\d+)?|(?:very )?(?:high|medium|low))"
 _CONFIDENCE = (
     r"(?:[,;(\[|—–-] ?|<)?[*_]*(?:\b(?:with|my|an?|overall|estimated|i['’]? ?a?m) )*(?:"
-    r"(?:confidence|certainty|probability(?=\**[:=])|(?:chance|probability).{1,20}right\b)"
-    rf"(?:[ _](?:level|score|in \w+(?: answer)?))?[*_:=>\s]{{1,6}}(?:is |of |at )?{_DEGREE}"
-    rf"(?:</\w+>)?|{_DEGREE} (?:sure|certain(?:ty)?|confiden(?:t|ce(?! [il])))\b)[*)\]]*"
+    r"(?:confidence|certainty|confident(?= \()|(?:probability|likelihood)(?=\**[:=])"
+    r"|(?:chance|probability).{1,20}(?:right|correct)\b)(?:[ _](?:level|score|in \w+(?: answer)?))?"
+    rf"(?: \(\d-\d+\))?[*_:=>\s(—–-]{{1,6}}(?:is |of |at )?{_DEGREE}(?:</\w+>)?"
+    rf"|{_DEGREE} (?:sure|certain(?:ty)?|confiden(?:t|ce(?! [il]))|chance \w+ is correct)\b)[*)\]]*"
 )
 _OFFERS = ["let me know", "feel free", "just ask", "would you like", "do you want", "hope th"]
 _OFFERS += ["want me to", "i can show", "i can explain", "be happy to", "be glad to"]
@@ -201,7 +205,7 @@ _OFFER = (
     r"(?![^.!?\n]*(?:\\boxed|answer is))[^.!?\n]*.?"
 )
 _REMARKS = {  # with words of which each holds one, since those are far quicker to look for
-    re.compile(_CONFIDENCE): ["confiden", "certain", "% sure", "probability", "chance"],
+    re.compile(_CONFIDENCE): ["confiden", "certain", "% sure", "probab", "likelih", "chance"],
     re.compile(_OFFER): _OFFERS,
     re.compile(r"\n[\s*_(>]{0,6}note\**:(?!.*(?:\. therefore|\\boxed)).*+\s*\Z"): ["note"],
     re.compile(r"~~[^~\n]{1,80}~~"): ["~~"],
@@ -377,7 +381,7 @@ def _boxes(reply: Reply) -> list[Segment]:
     return [*boxes, reply.segment(start, end, "box", ", ".join(items))]
 
 # %% ../../nbs/02_answers/05_segments.ipynb #5741ed6d
-_TAGS = pairs("tag")
+_TAGS = dict(pair.split("…") for pair in entries("tag"))
 _ENCLOSED = re.compile(
     r"""\[\[(?!\ ?\#\#)\ ?([^\[\]\n,]{1,40}?)\ ?\]\]
       | \bfinish\[(.{1,300})\]
@@ -404,11 +408,11 @@ def _tags(reply: Reply) -> Iterator[Segment]:
 _CUE = re.compile(  # matched just after the name
     rf"""(?:s(?=\**:|\ are)|\(s\))?(?:\ choice|\ option)?
         (?:\ (?:to|for)\ (?:the|this|your)\ \w{{1,12}}|\ here|\ {either("final")}
-          |\ \([^()]{{1,20}}\))?
+          |\ \([^()]{{2,20}}\))?
         [*_"']{{0,3}}
         (?: ,?\ ?(?:{either("filler")},?\ )?(?P<copula>{either("copula")})
-          | \ ?[:=—] | \ \#\#\ \]\] | > | [ ]{{0,3}}(?=\n)
-          | \ (?=[-$ ]{{0,3}}[\d.,/]+[ $]*(?:\n|\Z)) )
+          | \ ?[:=—] | \ -(?=\ ) | \ \#\#\ \]\] | > | [ ]{{0,3}}(?=\n)
+          | \ (?=(?:[-$\s]|\\[\[(]){{0,6}}[\d.,/]+(?:[ $]|\\[\])])*(?:\n|\Z)) )
         (?:[\s:]|[*_]{{1,3}}(?=[\s:])){{0,20}}""",
     re.VERBOSE,
 )
@@ -457,6 +461,10 @@ def _cues(reply: Reply, names: list[str], heads: str = "", owns: str = "") -> li
 
 # %% ../../nbs/02_answers/05_segments.ipynb #434a4ee0
 _OUTPUT = re.compile(r"\[\[ ## (?!reason|rationale|thought|explan|confid|completed)(\w+)")  # DSPy
+_RULED = re.compile(  # a field of any name that holds a judge's word
+    rf"^[ *#]*[a-z][a-z ]{{0,25}}[*]*:[^\w\n]*({either('verdict', 'yes', 'no')})(?![ -]\w)",
+    re.MULTILINE,
+)
 _FINAL = re.compile(rf"{either('final')} ?answer\W*(?:is\W*)?\Z")
 
 
@@ -468,12 +476,19 @@ def _verdicts(reply: Reply) -> list[Segment]:
     labels = _cues(reply, present(lower, "label"), _HEADS, owns)
     overall = ["overall"] if question.wants == "rating" else []
     ratings = _cues(reply, present(lower, "rating") + overall, _HEADS, _OWNS)
-    if labels and ratings and not (question.text or question.told):
+    is_ruling = labels and _RULED.match("a: " + labels[0].lower)
+    if labels and ratings and not (question.text or question.told or is_ruling):
         return []  # a record, and nothing says which of its fields is wanted
     found = ratings + labels if question.wants == "rating" else labels + ratings
     tasks = [] if is_sum else [*present(lower, "task"), "result"]  # these may also head a remark
     tasks += _OUTPUT.findall(lower)[:9] if "[[ ##" in lower else []
     found += _cues(reply, tasks, _HEADS, owns if question.told else _OWNS)
+    rulings = (
+        ()
+        if ":" not in lower or (is_sum and "judge" not in question.text)
+        else _RULED.finditer(lower, max(0, len(lower) - LONGEST))
+    )
+    found += sorted((reply.segment(*ruled.span(1), "tag") for ruled in rulings), reverse=True)
     return [s for s in found if not (is_sum and "\n" in s.before and _DIGITS.search(s.after))]
 
 

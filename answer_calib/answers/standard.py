@@ -43,13 +43,11 @@ class Value(ProseKind):
         in_numbers = sum(1 + r.is_flagged for r in readings if value_of(r.answer or "") is not None)
         if in_numbers >= in_words or about.wants == "number":
             return [
-                r.spelt(None) if r.answer in phrases and not r.is_flagged else r for r in readings
+                r if r.is_flagged or r.answer not in phrases else r.spelt(None) for r in readings
             ]
-        for_name = asked(question.question, "name")
+        for_name, kept = asked(question.question, "name"), {None, *phrases}
         return [
-            read(path.text, for_name, self.mentions)
-            if r.answer and not (r.is_flagged or r.answer in phrases)
-            else r
+            r if r.is_flagged or r.answer in kept else read(path.text, for_name, self.mentions)
             for r, path in zip(readings, question.paths, strict=True)
         ]
 
@@ -105,7 +103,7 @@ class StandardProtocol(KindProtocol):
 
     def __init__(self) -> None:
         self._value, self._choice, self._sets = Value(), Choice(), MultiChoice()
-        self._last: tuple[Question, KindProtocol] | None = None
+        self._last: tuple[object, KindProtocol] | None = None
 
     def _lists_options(self, question: Question) -> bool:
         endings = [(path.answer or path.text)[-100:] for path in question.paths]
@@ -119,27 +117,20 @@ class StandardProtocol(KindProtocol):
         options = options_of(question.question, question.choices)
         kind: ProseKind = self._choice if options else self._value
         about = kind.about(question)
-        if about.for_several_options or (
-            self._lists_options(question) and (options or not (about.in_order or about.for_literal))
-        ):
+        if about.for_several_options:
             return self._sets
-        paths = question.paths
-        if about.for_literal or not any(
-            p.tool_calls or may_hold_data(p.answer or p.text) for p in paths
-        ):
+        if self._lists_options(question) and (options or not (about.in_order or about.for_literal)):
+            return self._sets
+        has_data = any(p.tool_calls or may_hold_data(p.answer or p.text) for p in question.paths)
+        if not has_data or about.for_literal:
             return kind
         return recognised(question, lambda path: bool(kind.reading(path, question).answer)) or kind
 
     def kind_of(self, question: Question) -> KindProtocol:
         """The kind of answer that a question has."""
-        last = self._last
-        if not (
-            last
-            and last[0].paths is question.paths
-            and last[0].question == question.question
-            and last[0].choices == question.choices
-        ):
-            last = self._last = question, self._decide(question)
+        about = question.paths, question.question, question.choices
+        if not (last := self._last) or last[0] != about:
+            last = self._last = about, self._decide(question)
         return last[1]
 
     def readings(self, question: Question) -> list[Reading]:

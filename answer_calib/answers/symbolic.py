@@ -211,12 +211,7 @@ class _Worker:
 
     def start(self) -> "subprocess.Popen[str]":
         self.process = subprocess.Popen(
-            [
-                sys.executable,
-                "-P",
-                "-c",
-                "import answer_calib.answers.symbolic as s; s._serve()",
-            ],
+            [sys.executable, "-P", "-c", "import answer_calib.answers.symbolic as s; s._serve()"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,

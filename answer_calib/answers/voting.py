@@ -10,20 +10,12 @@ import logging
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 from .forms import bare, text_key
 from .mentions import REFUSAL, Mention, options_in
 from .option_sets import sets_in
 from .questions import Asked, Options, Wants, asked, options_of, spaced
-from answer_calib.answers.reading import (
-    OUT_OF_TOKENS,
-    Reading,
-    ending,
-    is_withheld,
-    read,
-    withheld_reading,
-)
+from .reading import OUT_OF_TOKENS, Reading, ending, read, withheld
 from .segments import Segment, without_thoughts
 from ..core.ballot import Ballot
 from ..core.errors import InputError
@@ -76,9 +68,8 @@ class KindProtocol:
             return Reading(answer, span=None if at < 0 else (at, at + len(answer)))
         if _ran_out(path) or without_thoughts(path.text) is None:
             return Reading(None, reason="cut off")
-        return Reading(
-            None, reason="refused" if REFUSAL.search(path.text.lower()) else "unreadable"
-        )
+        is_refused = REFUSAL.search(path.text.lower())
+        return Reading(None, reason="refused" if is_refused else "unreadable")
 
     def merged(self, answers: Sequence[str], question: Question) -> list[str]:
         """For each distinct answer, the first one that is the same."""
@@ -94,12 +85,10 @@ class KindProtocol:
         about, known = vars(self).get("_last_read", (None, {}))
         known = known if about == (question.question, question.choices) else {}
         keys = [(p.text, p.answer, p.finish_reason, str(p.tool_calls)) for p in question.paths]
-        found = {}
-        for key, path in dict(zip(keys, question.paths, strict=True)).items():
-            if is_withheld(path.finish_reason):
-                found[key] = withheld_reading(path.finish_reason)
-            else:
-                found[key] = known.get(key) or self.reading(path, question)
+        found = {
+            key: known.get(key) or withheld(path.finish_reason) or self.reading(path, question)
+            for key, path in dict(zip(keys, question.paths, strict=True)).items()
+        }
         vars(self)["_last_read"] = (question.question, question.choices), found
         return [found[key] for key in keys]
 
@@ -159,14 +148,10 @@ class ProseKind(KindProtocol):
             return super().reading(path, question)
         return read(path.text, self.about(question), self.mentions, ran_out=_ran_out(path))
 
-    @cached_property
-    def _warned(self) -> set[str]:
-        return set()
-
     def warn(self, question: Question, message: str) -> None:
         """Log a warning, unless this object has given it before."""
-        if message not in self._warned:
-            self._warned.add(message)
+        if message not in (warned := vars(self).setdefault("_warned", set())):
+            warned.add(message)
             _log.warning("%s: %s. This is said only once.", question.where, message)
 
     def indexed(self, gold: str, question: Question) -> list[str]:
@@ -236,6 +221,7 @@ _COMMENT = re.compile(
     r"[.!;]\W{0,3}\s| \((?=\w*[\d ])| [-–—] (?=\S+ \S+ \S)|,? (?:because|since)\b|, not "
 )
 _SENTENCE = re.compile(r"\b(?:is|are|was|be|or|i|it|this|maybe)[ '’]|[?:,{\n]|```", re.IGNORECASE)
+_BETWEEN_WORDS = re.compile(r"(?<=\w)[\s_-]+(?=\w)")
 _FIELD = re.compile(r"[\s*#]*(?:\w+(?: \w+)?\**: ?)?")
 
 
@@ -258,9 +244,8 @@ class Label(ProseKind):
             found = options_in(segment, question)
             return [mention._replace(value=names.get(mention.value or "")) for mention in found]
         start = field.end() if segment.role == "whole" and (field := _FIELD.match(text)) else 0
-        label = bare(
-            text if segment.role == "whole" and ". " in text else _COMMENT.split(text[start:])[0]
-        )
+        is_more = segment.role == "whole" and ". " in text
+        label = bare(text if is_more else _COMMENT.split(text[start:])[0])
         is_alone = segment.role != "prose" or (segment.before.endswith("\n") and not segment.after)
         is_label = is_alone and 0 < len(label.split()) <= 4 and not _SENTENCE.search(label)
         return [Mention(label, start, len(text), "words")] if is_label else []
@@ -276,9 +261,7 @@ class Label(ProseKind):
         return self.find(question.choices[keys[0]], question) if len(keys) == 1 else None
 
     def key(self, answer: str, question: Question) -> str:
-        return (
-            answer if question.choices else re.sub(r"(?<=\w)[\s_-]+(?=\w)", " ", answer.casefold())
-        )
+        return answer if question.choices else _BETWEEN_WORDS.sub(" ", answer.casefold())
 
 
 def _spelt_as(text: str, names: dict[str, str]) -> str | None:
