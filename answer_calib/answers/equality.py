@@ -141,9 +141,12 @@ def same_answer(a: str, b: str) -> bool:
     return bool(first and second and grouped([first, second], asked(None))[second] == first)
 
 # %% ../../nbs/02_answers/10_equality.ipynb #41fba861
+def _marks(unit: str | None) -> set[str]:
+    return {*re.split(r" |(?<=°)|(?=/(?:h|min|days|weeks|months|years))", unit or "")} - {""}
+
+
 def _compete(a: str | None, b: str | None) -> bool:
-    short, long = sorted([a or "", b or ""], key=len)
-    return bool(short) and not f"{long}/".startswith(short if short == "°" else f"{short}/")
+    return bool(_marks(a) - _marks(b) and _marks(b) - _marks(a))
 
 
 def _with_units(answers: list[str | None], readings: list[Reading]) -> list[str | None]:
@@ -151,12 +154,15 @@ def _with_units(answers: list[str | None], readings: list[Reading]) -> list[str 
     for answer, reading in zip(answers, readings, strict=True):
         units[answer].update([reading.unit] if answer and reading.unit else [])
 
-    def shown(answer: str | None, reading: Reading) -> str | None:
+    def shown(answer: str | None, unit: str | None) -> str | None:
         if any(_compete(a, b) for a in units[answer] for b in units[answer]):
-            return f"{answer} {reading.unit}" if reading.unit else answer
-        return " ".join([answer, *units[answer] & {"am", "pm", "BC"}]) if answer else None
+            return f"{answer} {unit}" if unit else answer
+        needed = {"am", "pm", "BC"} & {mark for each in units[answer] for mark in _marks(each)}
+        return " ".join([answer, *needed]) if answer else None
 
-    return list(map(shown, answers, readings))
+    pairs = [(answer, reading.unit) for answer, reading in zip(answers, readings, strict=True)]
+    spelt = {pair: shown(*pair) for pair in set(pairs)}
+    return [spelt[pair] for pair in pairs]
 
 # %% ../../nbs/02_answers/10_equality.ipynb #713d175f
 def _hundredth(answer: str | None) -> str | None:
@@ -166,7 +172,7 @@ def _hundredth(answer: str | None) -> str | None:
 
 def _with_percentages(readings: list[Reading]) -> list[str | None]:
     votes = Counter(reading.answer for reading in readings)
-    others = {reading.answer for reading in readings if reading.answer and reading.unit != "%"}
+    others = {r.answer for r in readings if r.answer and "%" not in (r.unit or "")}
     shown: dict[str | None, str | None] = {}
     for answer in votes.keys() - others:
         if (fraction := _hundredth(answer)) in others:
@@ -215,12 +221,12 @@ def pooled(readings: list[Reading], question: Asked) -> list[Reading]:
     """The readings of a question's values, with equal answers spelt alike."""
     if question.for_literal:
         return readings
-    units = {reading.unit for reading in readings}
+    units = "".join({reading.unit or "" for reading in readings})
     answers = _with_percentages(readings) if "%" in units else [r.answer for r in readings]
     answers = _merged([*map(_solved, answers, readings, repeat(question))], question)
     if question.wants != "number" and any(reading.equation for reading in readings):
         answers = _merged(_with_equations(answers, readings, question), question)
-    answers = _with_units(answers, readings) if any(units) else answers
+    answers = _with_units(answers, readings) if units else answers
     return list(map(Reading.spelt, readings, answers))
 
 # %% ../../nbs/02_answers/10_equality.ipynb #0be32b5a

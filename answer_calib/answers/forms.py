@@ -93,19 +93,20 @@ def quantity(answer: str) -> str | None:
 # %% ../../nbs/02_answers/03_forms.ipynb #14b0686d
 _PREFIXES = ", n nano, µ micro, m milli, c centi, k kilo, M mega, G giga, T tera"
 _METRIC = (
-    "m metre meter, g gram gramme, L litre liter, s second sec, J joule, W watt, Wh watt-hour, "
+    "m metre meter, g gram gramme, L litre liter, s second sec, J joule, W watt, Wh watthour, "
     "V volt, A ampere amp, N newton, Pa pascal, Hz hertz, B byte, bit, bps, eV electronvolt, "
     "mol mole, cal calorie, Ω ohm, bar, pc parsec"
 )
 _OTHER_UNITS = (
-    "mi mile, yd yard, ft foot feet, inch inches, ly light-year, acre, ha hectare, oz ounce, "
-    "pounds pound lb £ gbp, ton tonne, kg kilo, µg mcg, MB mb, Mbit Mb, Gbit Gb, KiB, MiB, GiB, TiB, "
-    "hPa, dL, L l, gal gallon, qt quart, pint, cup, "
-    "tsp teaspoon, tbsp tablespoon, min minute, h hour hr, days day, weeks week, months month, "
-    "years year yr, decade, century centuries, mi/h mph, km/h kph kmph, knot, rpm, psi, "
-    "atm atmosphere, °C C celsius centigrade ℃, °F F fahrenheit ℉, K kelvin, rad radian, "
-    "dollars dollar usd $, euros euro eur €, yen jpy ¥, rupees rupee rs inr ₹, yuan cny, cad, aud, "
-    "chf franc, peso, cents cent ¢, pence, % percent, am, pm, BC bce, AD ce"
+    "mi mile, yd yard, ft foot feet, inch inches, lightyear, acre, ha hectare, oz ounce, kg kilo, "
+    "pounds pound lb £ gbp, ton tonne, µg mcg, MB mb, Mbit Mb, Gbit Gb, KiB, MiB, GiB, TiB, hPa, "
+    "dL, L l, gal gallon, qt quart, pint, cup, tsp teaspoon, tbsp tablespoon, min minute, "
+    "h hour hr, days day, weeks week, months month, years year yr, decade, century centuries, "
+    "mi/h mph, km/h kph kmph, knot, rpm, psi, atm atmosphere, °, °C C celsius centigrade ℃, "
+    "°F F fahrenheit ℉, K kelvin, rad radian, dollars dollar usd $, euros euro eur €, yen jpy ¥, "
+    "rupees rupee rs inr ₹, yuan cny, cad, aud, chf franc, peso, cents cent ¢, pence, % percent, "
+    "am, pm, BC bce, AD ce, UTC gmt, CET, EST, CST, MST, PST, north, south, east, west, "
+    "increase, decrease, profit gain, loss"
 )
 
 
@@ -121,21 +122,19 @@ def _unit_names() -> Iterator[tuple[str, str]]:
 _UNITS = dict(_unit_names())
 _ANY_CASE = {name.lower(): symbol for name, symbol in reversed(_UNITS.items()) if len(name) > 1}
 
-# %% ../../nbs/02_answers/03_forms.ipynb #be779de5
-_TYPESETTING = re.compile(
-    r"\\(?:text|math|mbox)[a-z]*|\^ ?\{?\\circ|\\[,;! )]|[\\{}*$~°]|\.(?=\w\b)"
-)
-_UNIT = re.compile(
-    r" *(?:degrees? )?(?P<power>square |sq\.? |cubic )?"
-    r"(?P<name>\w+watt-hour|light-year|[^\W\d²³]+(?![-'’]\w)|[%€£¥₹¢℃℉])(?:\^?(?P<raised>[23²³]))?"
-    r"(?:(?: ?/ ?| per | an? )(?P<per>[a-zA-Z]+)(?P<twice>\^2|²| squared)?)?"
-)
-_SHORT_UNITS = {  # which are also words, or also the start of a unit
-    re.compile(r" ?in\b(?! ?\w)"): "inch",
-    re.compile(r"(?: o.clock)? in the morning"): "am",
-    re.compile(r"(?: o.clock)? (?:in the afternoon|in the evening|at night)"): "pm",
+# %% ../../nbs/02_answers/03_forms.ipynb #5ea43d20
+_RESPELT = {
+    r"(?:°|\^ ?\{?\\circ\}?|degrees?)": "°",
+    r"\\(?:text|math|mbox)[a-z]*|\\[,;! )]|[\\{}*$~]|\.(?=\w\b)": "",
+    r"° *(?=[CFK]|cel|cent|fahr|kel)|\A(?:st|nd|rd|th)\b|(?<=watt)-|(?<=light)[- ]|(?<=per) (?=cent\b)": "",
+    r"\A ?in\b(?! ?\w)": "inch",
+    r"(?:o.clock )?in the morning": "am",
+    r"(?:o.clock )?(?:in the afternoon|in the evening|at night)": "pm",
 }
-_DEGREES = re.compile(r" ?(?:°|\^\{?\\circ|degree)")
+_UNIT = re.compile(
+    r" *(?P<per>/ ?|per |an? |each )?(?P<power>square |sq\.? |cubic )?"
+    r"(?P<name>[^\W\d²³]++(?![-'’]\w)|[%€£¥₹¢℃℉°])(?:\^?(?P<raised>[23²³]| squared))?"
+)
 _UNIT_FIRST = re.compile(r"(\$|[€£¥₹]|\bAD|\bRs)\.? ?\Z")
 
 
@@ -144,22 +143,23 @@ def _symbol(name: str) -> str | None:
     return _UNITS.get(name) or _ANY_CASE.get(lower) or _ANY_CASE.get(lower.removesuffix("s"))
 
 
+@lru_cache(maxsize=4096)
+def _unit(before: str, after: str) -> str | None:
+    for pattern, spelling in _RESPELT.items():
+        after = re.sub(pattern, spelling, after)
+    rest, symbols = f"{before} {after}", []
+    while (word := _UNIT.match(rest)) and (symbol := _symbol(word["name"])):
+        power = word["raised"] or word["power"] or ""
+        symbols += ["/" if word["per"] else " ", symbol, power and "²³"[power in "3³cubic "]]
+        rest = rest[word.end() :]
+    return " ".join(dict.fromkeys("".join(symbols).split())) or None
+
+
 def unit_of(text: str, start: int, end: int) -> str | None:
     """The unit of the number that stands at a place in a text."""
-    written = text[end : end + 40].replace("per cent", "%").replace("μ", "µ")
-    rest = _TYPESETTING.sub("", written).replace("light year", "light-year")
-    if phrase := next((unit for says, unit in _SHORT_UNITS.items() if says.match(rest)), None):
-        return phrase
-    after = _UNIT.match(rest)
-    if after and (symbol := _symbol(after["name"])):
-        power = after["raised"] or after["power"] or ""
-        symbol += power and ("³" if power in "3³cubic " else "²")
-        per = _symbol(after["per"] or "")
-        return f"{symbol}/{per}{'²' * bool(after['twice'])}" if per else symbol
-    if _DEGREES.match(written):
-        return "°"
     first = _UNIT_FIRST.search(text, max(0, start - 4), start)
-    return _symbol(first[1]) if first and not text.startswith("$", end) else None
+    before = first[1] if first and not text.startswith(("$", "^", "\\", " \\"), end) else ""
+    return _unit(before.replace("$", "usd"), text[end : end + 32].replace("μ", "µ"))
 
 # %% ../../nbs/02_answers/03_forms.ipynb #9be0fd45
 _MEASURE = "year|month|week|day|hour|hr|minute|min|second|sec|foot|feet|inch|pound|ounce"

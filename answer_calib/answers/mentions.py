@@ -16,7 +16,7 @@ from typing import Literal, NamedTuple
 from . import forms
 from .forms import DATE, PROSE, key, lowered, parts, plain, tidy, words
 from .numbers import find_number_words, find_numbers, is_rounding, value_of
-from .questions import Asked, Options, spaced
+from .questions import VERDICTS, Asked, Options, spaced
 from .segments import Segment, blanked
 from .vocabulary import BEING, PREPOSITION, REASON, either, entries
 
@@ -36,7 +36,9 @@ class Mention(NamedTuple):
 
 # %% ../../nbs/02_answers/06_mentions.ipynb #353aa1ef
 COUNTS = re.compile(r" (?!because|since|as |for |stars?|points?\W*\Z|overall|and |but )[a-z]")
-_RATED = re.compile(r"(\d+(?:\.\d+)?)\**(?: ?/ ?| (?:stars? |points? )?(?:out )?of )(\d+)\b")
+_RATED = re.compile(
+    r"(\d+(?:\.\d+)?)\**(?: ?/ ?| (?:stars? |points? )?(?:out )?of (?:a possible )?)(\d+)\b"
+)
 _RATES = re.compile(rf"(?:{either('rating')}|overall|\bi\W.*(?:give|rate))[a-z\W]{{0,20}}\Z")
 _LATE_HOUR = re.compile(r"(1[3-9]|2[0-3])(?::00|(:\d\d))")
 _LETTERED = re.compile(r"(?<![\w$€£.])(\d[\d.]*+)([kgmlh]|(?-i:B))\b", re.IGNORECASE)
@@ -74,7 +76,7 @@ def measured(found: Mention, segment: Segment, question: Asked) -> Mention:
         value = _with_letter(lettered, question)
         unit = forms.unit_of(text, *lettered.span(1)) if value == plain(lettered[1]) else None
         return Mention(value, *lettered.span(), form, unit)
-    if form == "whole" and not text[start:end].isdigit():  # its unit may be inside it
+    if form in ("whole", "words") and not text[start:end].isdigit():  # its unit may be inside it
         inner = [n for n in find_numbers(text[start:end]) if n.value == value or ":" in text]
         start, end = (start + inner[-1].start, start + inner[-1].end) if inner else (start, end)
     unit = forms.unit_of(text, start, end)
@@ -239,14 +241,6 @@ COPULA = re.compile(
 )
 _LITERAL = re.compile(r"""\**(`[^`]+`|'.*'|".*"|[\[({].*[\])}])[*.\s]*\Z""")
 _GIVES = re.compile(r"\A\s*|(?:\b(?:is|be|returns?|prints?|gives|outputs?):?|==) ")
-_RULING = re.compile(
-    r"(?:\A|[:.]|\b(?:is|as|so)(?: an?)?)\s*[^\w(]*\b([a-zA-Z]+)"
-    rf"""(?=[*"\]]*(?:\s*\Z|[.,:!]| [-–—(]| because| since))"""
-)
-_PREFERS = re.compile(
-    r"(?:\b(?:prefer|choose) \w+ (?=[ab]\b)|\b(?:response|assistant|answer|model) "
-    r"(?=[ab](?: is (?:\w+ly )?(?:the )?(?:better|superior|preferred|winner)| wins)))([ab])"
-)
 _OPENS_CLAUSE = re.compile(rf"\A[\s*]*|(?:\bso|{either('so')}),? \**")
 
 
@@ -265,12 +259,7 @@ def _completion(lower: str, question: Asked) -> tuple[int, int] | None:
     return None
 
 
-def _verdict(segment: Segment, question: Asked) -> list[Mention]:
-    if "better" in question.text and (preferred := _PREFERS.search(segment.lower)):
-        return [Mention(preferred[1].upper(), *preferred.span(1), "verdict")]
-    rulings = _RULING.finditer(segment.text) if question.offered else ()
-    if found := [r for r in rulings if r[1].lower() in question.offered]:
-        return [Mention(bare_value(r[1], question), *r.span(1), "verdict") for r in found]
+def _yes_or_no(segment: Segment, question: Asked) -> list[Mention]:
     if question.wants == "verdict" or not (question.wants or segment.before.strip()):
         for clause in _OPENS_CLAUSE.finditer(segment.lower):
             if verdict := _VERDICT.match(segment.lower, clause.end()):
@@ -279,15 +268,17 @@ def _verdict(segment: Segment, question: Asked) -> list[Mention]:
 
 
 def _phrase(segment: Segment, question: Asked) -> list[Mention]:
+    is_sum = question.is_numerical and _DIGIT.search(segment.text)
+    if is_sum or question.wants in ("number", "rating", "verdict"):
+        return []
     bold = None if question.is_numerical else BOLD.search(segment.text)
     start, end = bold.span(1) if bold else _completion(segment.lower, question) or (0, 0)
     found = _statement(segment.text[start:end], question) if end else None
-    if not found or (
-        _DIGIT.match((found.value or "").lstrip("-"))
-        and (question.wants != "name" or question.given)
-    ):
+    may_count = question.wants == "name" and not question.given
+    if not found or (_DIGIT.match((found.value or "").lstrip("-")) and not may_count):
         return []
-    return [Mention(found.value, start + found.start, start + found.end, "words")]
+    found = Mention(found.value, start + found.start, start + found.end, "words")
+    return [measured(found, segment, question)]
 
 
 def _literal(segment: Segment) -> Mention | None:
@@ -300,8 +291,31 @@ def _literal(segment: Segment) -> Mention | None:
             return Mention(forms.literal(quoted[1]), *quoted.span(1), "whole")
     return None
 
-# %% ../../nbs/02_answers/06_mentions.ipynb #ff91a4cd
-_DECORATED = re.compile(r"[\s*★☆⭐]*[\[(]([\w./>= ]{1,12})[\])][\s*.]*|[\s*❌✗]+([a-zA-Z]+)[\s*.]*")
+# %% ../../nbs/02_answers/06_mentions.ipynb #57ae29cf
+_RULING = re.compile(
+    rf"(?:\A|[:.]|(?:\b(?:is|as|so|say)|['’]s)(?: an?| {either('filler')})?)\s*[^\w(]*\b([a-zA-Z]+)"
+    r"""(?=[*"\]]*(?:\s*\Z|[.,:!]| [-–—(]| because| since))"""
+)
+_PREFERS = re.compile(
+    r"\b(?:(?:prefer|choose) (?:\w+ )?|(?=.{7,14} (?:wins|is (?:\w+ )?(?:better|superior|preferred)))"
+    r"(?i:response|assistant|answer|model|output) )\(?([AB]\b|[ab](?=\)))"
+)
+
+
+def _ruling(segment: Segment, question: Asked) -> list[Mention]:
+    text = segment.text
+    if segment.role == "whole" and re.search(r"[\n.]\s*\w", text):
+        return []
+    if "better" in question.text and (preferred := _PREFERS.search(text)):
+        return [Mention(preferred[1].upper(), *preferred.span(1), "verdict")]
+    rulings = _RULING.finditer(text) if question.offered else ()
+    found = [ruling for ruling in rulings if ruling[1].lower() in question.offered][-1:]
+    return [
+        Mention(bare_value(ruling[1], question), *ruling.span(1), "verdict") for ruling in found
+    ]
+
+# %% ../../nbs/02_answers/06_mentions.ipynb #18360e2c
+_DECORATED = re.compile(r"[\s*★☆⭐❌]*(?:[\[(]|(?<=❌ ))([\w./>= ]{1,12}?)[\])]?[\s*.]*")
 _DESCRIBED = re.compile(r"(?<=[a-z])(?:, (?:which|who|an?|by|[a-z]+ed)\b| \()")
 
 
@@ -317,52 +331,45 @@ def _is_bare(segment: Segment, question: Asked) -> bool:
     return len(phrase.split()) <= size and "\n" not in phrase and not is_sentence
 
 
+def _whole(segment: Segment, question: Asked) -> Mention | None:
+    """The one value that a segment is, or that it opens or closes with."""
+    text, role = segment.text, segment.role
+    if role == "box":
+        return Mention(bare_value(text, question), 0, len(text), "whole")
+    if (role == "tag" or question.wants == "rating") and (inner := _DECORATED.fullmatch(text)):
+        return Mention(plain(inner[1]), *inner.span(1), "verdict")
+    stated = None if role == "prose" else _statement(text, question)
+    return stated or _formula(text, question, opens=False)
+
+
+def _amounts(segment: Segment, question: Asked) -> list[Mention]:
+    text, is_prose = segment.text, segment.role == "prose"
+    is_worded = question.wants == "verdict" or (question.wants == "name" and not question.given)
+    may_count = not is_prose or question.options or not is_worded
+    numbers = _numbers(text, question) if may_count and _DIGIT.search(text) else []
+    if not numbers and (question.wants in ("number", "rating") if is_prose else len(text) < 40):
+        numbers = [Mention(*n, "number") for n in find_number_words(segment.lower)][:2]
+    return [measured(number, segment, question) for number in numbers]
+
+
 def values_in(segment: Segment, question: Asked) -> list[Mention]:
     """The numbers, formulas and phrases that a segment mentions."""
     text, role = segment.text, segment.role
     if question.for_literal and (found := _literal(segment)):
         return [found]
-    if (
-        role in ("tag", "whole")
-        and (inner := _DECORATED.fullmatch(text))
-        and (role == "tag" or question.wants == "rating")
-    ):
-        found = Mention(
-            plain(inner[inner.lastindex or 0]), *inner.span(inner.lastindex or 0), "whole"
-        )
-        return [measured(found, segment, question)]
-    if role == "box":
-        found = Mention(bare_value(text, question), 0, len(text), "whole")
-    elif (
-        role == "whole"
-        and (rulings := _verdict(segment, question))
-        and "\n" not in text.strip()
-        and ". " not in text
-    ):
-        return rulings
-    elif role == "whole" and not _is_bare(segment, question):
+    is_loose = role in ("prose", "cue", "whole") and not question.options
+    if is_loose and ((ruling := _ruling(segment, question)) or question.offered & VERDICTS):
+        return ruling
+    if role == "whole" and not _is_bare(segment, question):
         return []
-    else:
-        found = None if role == "prose" else _statement(text, question)
-    if found := found or _formula(text, question, opens=False):
+    if found := _whole(segment, question):
         return [measured(found, segment, question)]
-    is_worded = question.wants == "verdict" or (question.wants == "name" and not question.given)
-    may_count = role != "prose" or question.options or not is_worded
-    numbers = _numbers(text, question) if may_count and _DIGIT.search(text) else []
-    if not numbers and (
-        question.wants in ("number", "rating") if role == "prose" else len(text) < 40
-    ):
-        numbers = [Mention(*n, "number") for n in find_number_words(segment.lower)][:2]
-    if role in ("tag", "field") and not numbers and len(text.split()) < 5:
+    amounts = _amounts(segment, question)
+    if role in ("tag", "field") and not amounts and len(text.split()) < 5:
         return [Mention(plain(text), 0, len(text), "whole")]
-    mentions = [measured(number, segment, question) for number in numbers]
-    if role not in ("prose", "cue") or question.options:
-        return mentions
-    is_open = question.wants not in ("number", "rating", "verdict")
-    has_phrase = is_open and not (question.is_numerical and _DIGIT.search(text))
-    return _verdict(segment, question) or mentions + (
-        _phrase(segment, question) if has_phrase else []
-    )
+    if role == "whole" or not is_loose:
+        return amounts
+    return _yes_or_no(segment, question) or amounts + _phrase(segment, question)
 
 # %% ../../nbs/02_answers/06_mentions.ipynb #33bd9207
 _INTRODUCES = "|".join(

@@ -240,12 +240,8 @@ def _headline(reply: Reply, find: Finder) -> Claim | None:
     if is_short and (claim := claim_of(first._replace(role="whole"), question, find)):
         is_line = first.text.endswith("\n") or first.after.lstrip(" .").startswith("\n")
         stands_apart = (is_line and not question.is_numerical) or DOUBT.match(first.after)
-        is_step = first.before.strip() and not question.options
-        if (
-            claim.value
-            and not is_step
-            and (stands_apart or question.options or claim.mention.form != "words")
-        ):
+        is_value = stands_apart or claim.mention.form != "words"
+        if claim.value and (question.options or (is_value and not first.before.strip())):
             return claim
     if question.wants in ("verdict", "rating") and (claim := claim_of(first, question, find)):
         return claim if claim.mention.form == "verdict" else None
@@ -266,6 +262,7 @@ _HAD_CONCLUDED = re.compile(
 _CALCULATES = re.compile(r"[\d)%] ?= ?\W{0,2}\d|[-+*/×÷] ?\W?\d[^=\n]{0,30}= ?\W{0,2}\d")
 _YIELDS = re.compile(rf"(?:{either('yields')}|{BEING}|{AUXILIARY}|total|result)\W{{1,4}}\d")
 _ITEM = re.compile(r"[ *#]*(?:\d{1,2}[.)] |[-•*] |(?:step|day|week) \d{1,2}\b)")
+_FRAGMENT = re.compile(r'\s*(?:"(?:\{\\")?\w+\\?":|<\w+>\s*<\w)')  # of JSON, or nested XML
 _ENTRY = re.compile(r" *[\w -]{1,30}:(?: +(?:(?P<number>[-$]?\d.*)|[^.]*))?|<(\w+)>.*")
 
 
@@ -284,7 +281,8 @@ def _breaks_off(reply: Reply) -> bool:
 
 def _is_work(reply: Reply) -> bool:
     question, lower = reply.question, reply.lower
-    if (reply.has_code or reply.data_end) and not re.search(r"\w", lower[reply.data_end :]):
+    is_all = (reply.has_code or reply.data_end) and not re.search(r"\w", lower[reply.data_end :])
+    if is_all or _FRAGMENT.match(lower):
         return True
     is_short = question.options or question.is_numerical or question.wants in ("verdict", "label")
     if is_short or _CALCULATES.search(lower):
@@ -377,26 +375,30 @@ def _flag(reply: Reply, find: Finder) -> Claim | Reason | None:
 
 # %% ../../nbs/02_answers/08_reading.ipynb #495ceae1
 _TURNS = re.compile(
-    r"\b(?:however|but|in fact|instead|again|closer|thinking|re-?(?:check|read|consider|comput))"
+    r"however|but |in fact|instead|again|closer|thinking|check|verif|reread|reconsider|recomput"
 )
 _CONFIRMS = re.compile(
     r"(?:\b(?:yes|yep|holds|checks out|matches|as expected|confirm\w*|stands|consistent|clear|works"
     r"|obvious|fine|(?<!not )(?<!t be )(?<!n.t )(?:correct|right|good|ok|okay|done)(?=\W*\Z))\b|✓)"
     r"[^.\n]*\W*\Z"
 )
-_CLAUSE_START = re.compile(r"(?<!\d), |, (?=[a-z])|; | — |(?<=correct )\w+ is ")
+_CLAUSE_START = re.compile(r"(?<!\d), |, (?=[a-z])|; | — |(?:correct|right) \w+ is ")
 _CLAUSE_END = re.compile(
-    r",? (?:because|since|instead|after all)\b|, not | is (?:the )?(?:right|correct)\b|[\s.!)*]*\Z"
+    r",? (?:because|since|instead|after all)\b|, not |[\s.!)*]*\Z"
+    r"| is (?:the )?(?:right|correct|better|fairer)\b"
 )
 _WORKS_OUT = re.compile(rf"=|{either('yields')}")
 _NO_NAME = re.compile(r"\b(?:it|i|not)\b|n['’]t|\?")
 
 
-def _is_alike(new: str, old: str, question: Asked, *, is_doubted: bool) -> bool:
-    """Whether a value is of the sort that could take another's place."""
-    if question.options or not (is_phrase(new) and is_phrase(old)):
-        sorts = {(is_phrase(value), value in ("yes", "no")) for value in (new, old)}
-        return bool(question.options) or len(sorts) == 1
+def _may_replace(
+    claim: Claim, old: str | None, question: Asked, *, is_doubted: bool = True
+) -> bool:
+    """Whether a claim's value is of the old one's sort."""
+    if not (old and (new := claim.value)) or question.options:
+        return True
+    if not (is_phrase(new) and is_phrase(old)):
+        return len({(is_phrase(value), value in ("yes", "no")) for value in (new, old)}) == 1
     if _NO_NAME.search(new.lower()) or len(new.split()) > len(old.split()) + 2:
         return False
     if old.lower() in question.text:
@@ -412,17 +414,28 @@ def _put_forward(rest: Reply, old: str | None, find: Finder, *, is_doubted: bool
         marks = [*_CLAUSE_START.finditer(lower, 0, end), *DOUBT.finditer(lower, 0, end)]
         start = max((mark.end() for mark in marks if mark.end() < end), default=0)
         start = lead.end() if (lead := LEAD_IN.match(lower, start, end)) else start
-        start -= 2 if old == "yes" and lower.endswith("no", 0, end) and start == end else 0
         said = rest.segment(sentence.start + start, sentence.start + end, "whole")
         is_unfit = "?" in lower or ("=" in said.text and not is_doubted)
         claim = None if is_unfit else claim_of(said, rest.question, find)
-        if (
-            claim
-            and claim.value
-            and _is_alike(claim.value, old or claim.value, rest.question, is_doubted=is_doubted)
-        ):
+        if claim and claim.value and _may_replace(claim, old, rest.question, is_doubted=is_doubted):
             return claim
     return None
+
+# %% ../../nbs/02_answers/08_reading.ipynb #b66efd9b
+def _after_doubt(rest: Reply, claim: Claim, find: Finder, *, admits: bool) -> Claim | None:
+    """What stands after a doubt, where no value is put forward by itself."""
+    (_, mention, segment), old = claim, claim.value
+    new = _in_prose(rest, find) if admits or not CHECK.search(rest.lower) else None
+    if (
+        isinstance(new, Claim)
+        and new.stance >= Stance.STATED
+        and _may_replace(new, old, rest.question)
+    ):
+        is_meant = new.stance == Stance.CONCLUDED or _WORKS_OUT.search(new.segment.lower)
+        return new if admits or is_meant or new.value == old else None
+    written = re.escape(segment.text[mention.start : mention.end])
+    is_denied = re.search(rf"(?:not|n['’]t) \W?{written}(?!\w)", rest.text) or new == "refused"
+    return None if (admits or is_denied) and not _CONFIRMS.search(rest.lower) else claim
 
 
 def _reconsidered(reply: Reply, claim: Claim, find: Finder) -> Claim | None:
@@ -430,31 +443,17 @@ def _reconsidered(reply: Reply, claim: Claim, find: Finder) -> Claim | None:
     is_enclosed = not old or segment.role in ("box", "tag", "field")
     start = segment.end if is_enclosed else segment.start + mention.end
     start += segment.after.find(">") + 1 if segment.after.startswith("</") else 0
-    start = max(start, len(reply.lower) - 2 * LONGEST)
-    if reply.cut or len(after := reply.lower[start:]) < (5 if old else 2):
+    after = reply.lower[(start := max(start, len(reply.lower) - 2 * LONGEST)) :]
+    if reply.cut or len(after) < (5 if old else 2):
         return claim
-    doubts, checks = list(DOUBT.finditer(after)), CHECK.search(after)
-    admits, confirms = any(ADMITS.search(after, *d.span()) for d in doubts), _CONFIRMS.search(after)
-    if old and not admits and (confirms or not (doubts or checks or _TURNS.search(after))):
+    doubts = list(DOUBT.finditer(after))
+    admits = any(ADMITS.search(after, *doubt.span()) for doubt in doubts)
+    if old and not admits and (not (doubts or _TURNS.search(after)) or _CONFIRMS.search(after)):
         return claim
     if later := _put_forward(reply.after(start), old, find, is_doubted=bool(doubts)):
         return later
-    if old and not doubts:
-        return claim
     rest = reply.after(start + (doubts[-1].end() if doubts else 0))
-    found = _in_prose(rest, find) if admits or not checks else None
-    if isinstance(found, Claim) and found.stance >= Stance.STATED:
-        is_meant = (
-            admits or found.stance == Stance.CONCLUDED or _WORKS_OUT.search(found.segment.lower)
-        )
-        is_alike = not (old and found.value) or _is_alike(
-            found.value, old, reply.question, is_doubted=True
-        )
-        if is_alike:
-            return found if is_meant or found.value == old else None
-    written = re.escape(segment.text[mention.start : mention.end])
-    is_denied = re.search(rf"(?:not|n['’]t) \W?{written}(?!\w)", rest.text)
-    return None if (admits or is_denied or found == "refused") and not confirms else claim
+    return _after_doubt(rest, claim, find, admits=admits) if doubts or not old else claim
 
 # %% ../../nbs/02_answers/08_reading.ipynb #59beb550
 OUT_OF_TOKENS = {"length", "max_tokens", "max_output_tokens", "model_length"}

@@ -383,24 +383,25 @@ def _boxes(reply: Reply) -> list[Segment]:
 # %% ../../nbs/02_answers/05_segments.ipynb #5741ed6d
 _TAGS = dict(pair.split("…") for pair in entries("tag"))
 _ENCLOSED = re.compile(
-    r"""\[\[(?!\ ?\#\#)\ ?([^\[\]\n,]{1,40}?)\ ?\]\]
-      | \bfinish\[(.{1,300})\]
+    rf"""\[\[(?!\ ?\#\#)\ ?([^\[\]\n,]{{1,40}}?)\ ?\]\]
+      | \b(?:verdict|grade|judge?ment)\W{{1,6}}({either("verdict")})(?![ -]\w)
+      | \bfinish\[(.{{1,300}})\]
       | \bfinal_answer\((?:answer\ ?=\ ?)?
-        (?:["'](.{1,1000}?)["']|(-?[\d./]+|\[.{0,300}\]|true|false))\)""",
+        (?:["'](.{{1,1000}}?)["']|(-?[\d./]+|\[.{{0,300}}\]|true|false))\)""",
     re.VERBOSE,
 )
 
 
 def _tags(reply: Reply) -> Iterator[Segment]:
     lower = reply.lower
-    for opens, closes in _TAGS.items():
+    for opens, closes in _TAGS.items() if "<" in lower or "[" in lower else ():
         if (at := lower.rfind(opens)) >= 0:
             start = at + len(opens)
             end = len(lower) if (end := lower.find(closes, start)) < 0 else end
             is_tools = opens == "<result>" and _DIGITS.search(lower, end)  # working follows it
             if lower[start:end].strip() not in ("", "and", "...") and not is_tools:
                 yield reply.segment(start, end, "tag")
-    may_enclose = "[[" in lower or "finish[" in lower or "final_answer(" in lower
+    may_enclose = any(map(lower.__contains__, ("[", "final_answer(", "verdict", "grade:", "judg")))
     for found in list(_ENCLOSED.finditer(lower))[-30:] if may_enclose else ():
         yield reply.segment(*found.span(found.lastindex or 0), "tag")
 
@@ -413,7 +414,7 @@ _CUE = re.compile(  # matched just after the name
         (?: ,?\ ?(?:{either("filler")},?\ )?(?P<copula>{either("copula")})
           | \ ?[:=—] | \ -(?=\ ) | \ \#\#\ \]\] | > | [ ]{{0,3}}(?=\n)
           | \ (?=(?:[-$\s]|\\[\[(]){{0,6}}[\d.,/]+(?:[ $]|\\[\])])*(?:\n|\Z)) )
-        (?:[\s:]|[*_]{{1,3}}(?=[\s:])){{0,20}}""",
+        (?:[\s:]|[*_]{{1,3}}(?=[\s:])){{0,20}}(?:```\w*\n)?""",
     re.VERBOSE,
 )
 _QUALIFIER = rf"(?:{either('final')}|overall|predicted|total|best|my)"
@@ -446,7 +447,7 @@ def _statement(reply: Reply, start: int, role: Role = "cue") -> Iterator[Segment
 
 def _cues(reply: Reply, names: list[str], heads: str = "", owns: str = "") -> list[Segment]:
     """What follows the names. `heads` must precede one with a colon, and `owns` with a copula."""
-    lower, found = reply.lower, []
+    lower, found = reply.lower, list[Segment]()
     for name in names:
         at = len(lower)
         for _ in range(30):
@@ -471,24 +472,21 @@ _FINAL = re.compile(rf"{either('final')} ?answer\W*(?:is\W*)?\Z")
 def _verdicts(reply: Reply) -> list[Segment]:
     """The fields that give a label or a rating, with the sort that is asked for first."""
     question, lower = reply.question, reply.lower
-    is_sum = question.is_numerical and question.wants != "rating"
+    is_sum = question.is_numerical and not question.is_judging
     owns = _OWNS if is_sum or question.options else r"\b(?:my|final|the) \Z"
     labels = _cues(reply, present(lower, "label"), _HEADS, owns)
     overall = ["overall"] if question.wants == "rating" else []
     ratings = _cues(reply, present(lower, "rating") + overall, _HEADS, _OWNS)
-    is_ruling = labels and _RULED.match("a: " + labels[0].lower)
-    if labels and ratings and not (question.text or question.told or is_ruling):
+    if labels and ratings and not (question.text or question.told or _RULED.match(lower.lstrip())):
         return []  # a record, and nothing says which of its fields is wanted
     found = ratings + labels if question.wants == "rating" else labels + ratings
     tasks = [] if is_sum else [*present(lower, "task"), "result"]  # these may also head a remark
     tasks += _OUTPUT.findall(lower)[:9] if "[[ ##" in lower else []
     found += _cues(reply, tasks, _HEADS, owns if question.told else _OWNS)
     rulings = (
-        ()
-        if ":" not in lower or (is_sum and "judge" not in question.text)
-        else _RULED.finditer(lower, max(0, len(lower) - LONGEST))
+        list(_RULED.finditer(lower, len(lower) - LONGEST)) if ":" in lower and not is_sum else []
     )
-    found += sorted((reply.segment(*ruled.span(1), "tag") for ruled in rulings), reverse=True)
+    found += [reply.segment(*ruled.span(1), "tag") for ruled in reversed(rulings)]
     return [s for s in found if not (is_sum and "\n" in s.before and _DIGITS.search(s.after))]
 
 
@@ -497,7 +495,7 @@ def flagged(reply: Reply) -> Iterator[Segment]:
     lower, field = reply.lower, reply.field
     firm = _boxes(reply) if "box" in lower else []
     loose = _cues(reply, present(lower, "answer"))
-    for tag in _tags(reply) if "<" in lower or "[" in lower or "final_" in lower else ():
+    for tag in _tags(reply):
         (firm if len(tag.text) < 80 else loose).append(tag)
     if field:
         (loose if field.before.rpartition("\n")[2].strip() else firm).append(field)
@@ -505,9 +503,12 @@ def flagged(reply: Reply) -> Iterator[Segment]:
         later = [s for s in loose if s.start > max(firm).end]
         firm += [s for s in later if _FINAL.search(s.before[-40:]) or LETTER.fullmatch(s.text)]
         yield from sorted(firm, reverse=True)
+    if reply.question.is_judging:
+        yield from _verdicts(reply)
     if "####" in lower or "I " in reply.text or "I'" in reply.text or "I’" in reply.text:
         for cue in islice(_OTHER_CUE.finditer(lower, max(0, len(lower) - 4 * LONGEST)), 30):
             loose += _statement(reply, cue.end())
     yield from sorted({*loose} - {*firm} if firm else loose, reverse=True)
     yield from _cues(reply, present(lower, "option"), _PRAISES, _PRAISES)
-    yield from _verdicts(reply)
+    if not reply.question.is_judging:
+        yield from _verdicts(reply)

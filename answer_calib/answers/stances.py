@@ -81,7 +81,7 @@ _SUPPOSES = re.compile(
     r"(?:\b(?:(?:if|whether|maybe|perhaps|suppose|in which case|otherwise|note that),? the"
     r"|this|that|wrong|incorrect|possible|错误) ?(?:answers?|答案)(?: choice)?"
     r"(?: is| are| would be|:|：)"
-    r"|\bif .+, the answer would be|(?<!\bi )would (?:get|earn|score|deserve)(?: an?)?)\W*\Z"
+    r"|\bto answer|\bif .+, the answer would be|(?<!\bi )would (?:get|earn|score|deserve)(?: an?)?)\W*\Z"
 )
 _WHAT_IF = re.compile(r"\s*if [^,=]*?(\d+)[^,=]*, [^=]*\bwould\b[^=]*\Z")
 _ASIDE = re.compile(
@@ -234,7 +234,7 @@ _AND = re.compile(
 
 def stances(mentions: list[Mention], segment: Segment, question: Asked) -> list[Stance]:
     """The stance of each mention in a segment."""
-    found = [_stance(mention, segment, question) for mention in mentions]
+    found, hedged = [_stance(mention, segment, question) for mention in mentions], set[str | None]()
     for i, (a, b) in enumerate(pairwise(mentions)):
         joins = _AND if question.options and "number" not in (a.form, b.form) else _OR
         if not joins.fullmatch(segment.lower, a.end, b.start) or found[i + 1] <= Stance.ASIDE:
@@ -243,9 +243,8 @@ def stances(mentions: list[Mention], segment: Segment, question: Asked) -> list[
         if found[i] == Stance.REJECTED and re.search("[a-z]", segment.lower[a.end : b.start]):
             found[i + 1] = Stance.REJECTED
         elif found[i] > Stance.ASIDE and not is_again:
-            hedged = [
-                m.value in (a.value, b.value) and s > Stance.ASIDE
-                for m, s in zip(mentions, found, strict=True)
-            ]
-            found = [Stance.HEDGED if h else s for h, s in zip(hedged, found, strict=True)]
-    return found
+            hedged |= {a.value, b.value}
+    return [
+        Stance.HEDGED if mention.value in hedged and stance > Stance.ASIDE else stance
+        for mention, stance in zip(mentions, found, strict=True)
+    ]
