@@ -135,6 +135,7 @@ _UNIT = re.compile(
     r" *(?P<per>/ ?|per |an? |each )?(?P<power>square |sq\.? |cubic )?"
     r"(?P<name>[^\W\d²³]++(?![-'’]\w)|[%€£¥₹¢℃℉°])(?:\^?(?P<raised>[23²³]| squared))?"
 )
+_WORD_AFTER = re.compile(r" (?!squ|cub|deg|light|each)([a-z]{4,})[ .,]")
 _UNIT_FIRST = re.compile(r"(\$|[€£¥₹]|\bAD|\bRs)\.? ?\Z")
 
 
@@ -159,7 +160,9 @@ def unit_of(text: str, start: int, end: int) -> str | None:
     """The unit of the number that stands at a place in a text."""
     first = _UNIT_FIRST.search(text, max(0, start - 4), start)
     before = first[1] if first and not text.startswith(("$", "^", "\\", " \\"), end) else ""
-    return _unit(before.replace("$", "usd"), text[end : end + 32].replace("μ", "µ"))
+    after = text[end : end + 32].replace("μ", "µ")
+    is_noun = (word := _WORD_AFTER.match(after)) and not _symbol(word[1])
+    return _unit(before.replace("$", "usd"), "" if is_noun else after)
 
 # %% ../../nbs/02_answers/03_forms.ipynb #9be0fd45
 _MEASURE = "year|month|week|day|hour|hr|minute|min|second|sec|foot|feet|inch|pound|ounce"

@@ -18,7 +18,7 @@ from .forms import DATE, PROSE, key, lowered, parts, plain, tidy, words
 from .numbers import find_number_words, find_numbers, is_rounding, value_of
 from .questions import VERDICTS, Asked, Options, spaced
 from .segments import Segment, blanked
-from .vocabulary import BEING, PREPOSITION, REASON, either, entries
+from .vocabulary import BEING, PREPOSITION, REASON, either, entries, present
 
 # %% ../../nbs/02_answers/06_mentions.ipynb #bf2bcf9c
 Form = Literal["number", "words", "whole", "verdict", "letter", "label"]
@@ -392,7 +392,6 @@ def _label_patterns(labels: tuple[str, ...]) -> tuple[re.Pattern[str], re.Patter
     return re.compile(marked), re.compile(opening)
 
 
-_MAY_MARK = re.compile("|".join(["[)\\]*]", *entries("option", "chooses")]))  # a quick test
 _CAPITAL = re.compile(
     r"[A-Z](?<![A-Za-z\d\\°.=^_'’$-].)(?<!\d .)(?<!N/A)(?![A-Za-z\d'’-]|\.\w| ?[=+*/^] ?[\da-z])"
     r"(?:(?<![AI])|(?! (?!(?:is|it|and|or|to|because|too|also|as)\b)[a-z]))"
@@ -406,7 +405,8 @@ _NAMES = re.compile(
 def _labels(segment: Segment, options: Options) -> Iterator[Mention]:
     text, lower = segment.text, segment.lower
     marked, first = _label_patterns(tuple(options.labels))
-    marks = list(marked.finditer(lower)) if _MAY_MARK.search(lower) else []
+    may_mark = ")" in lower or "]" in lower or "*" in lower or present(lower, "option", "chooses")
+    marks = list(marked.finditer(lower)) if may_mark else []
     if (segment.role != "prose" or not segment.before.strip()) and (opening := first.match(lower)):
         marks = [opening, *(mark for mark in marks if mark.start() >= opening.end())]
     spans, texts = {mark.span(mark.lastindex or 0): "label" for mark in marks}, dict(options.pairs)

@@ -121,6 +121,7 @@ _WORDINGS: dict[Wants, re.Pattern[str]] = {
     ),
 }
 _WORKS_ON_TEXT = re.compile(rf"(?:please )?(?:{_EDITS}|correct)(?: [a-z]+){{0,6}}(?::|\.?\n)")
+_MAY_RATE = re.compile(r"rat[ei]|score|scale|grade|out of|\([01]")  # a quick test
 _RATES = re.compile(
     r"(?:^|[.:,\n] ?|please |you |and |then )(?:rate|score|grade) (?!of|is|was|\d)(?![^.\n]* or )"
     r"|\b(?:give|assign|provide|output|with) (?:\w+ ){0,3}(?:rating|score)\b|\bon a scale\b"
@@ -182,7 +183,8 @@ class Asked:
     @cached_property
     def wants(self) -> Wants | None:
         """The sort of answer, or None if nothing says."""
-        if self.told in (None, "number") and _RATES.search(self.text):
+        may_rate = self.told in (None, "number") and _MAY_RATE.search(self.text)
+        if may_rate and _RATES.search(self.text):
             is_sum = _COUNTED.search(self.ask) and not re.search("judge|evaluat", self.text)
             return "number" if is_sum else "rating"
         if not self.told and _WORKS_ON_TEXT.match(self.text):

@@ -19,7 +19,7 @@ from .forms import LONGEST, equation_in, is_phrase, lowered
 from .mentions import BOLD, REFUSAL, Form, Mention
 from .numbers import localised, results
 from .questions import MONEY, Asked
-from .segments import COLOUR, Reply, Segment, flagged, segmented, sentences
+from .segments import Reply, Segment, flagged, segmented, sentences, uncoloured
 from .stances import ADMITS, CHECK, CONCLUDES, DOUBT, LEAD_IN, Stance
 from .vocabulary import AUXILIARY, BEING, PREPOSITION, either
 
@@ -166,16 +166,17 @@ def claim_of(segment: Segment, question: Asked, find: Finder) -> Claim | None:
 
 # %% ../../nbs/02_answers/08_reading.ipynb #11137a46
 _ANYWAY = re.compile(r"\bbut (?:assuming|(?:it|that) (?:does not|doesn['’]t) matter)[^,:]*[,:].*\d")
+_refusal = lru_cache(maxsize=1024)(REFUSAL.search)
 _TITLE = re.compile(r"\w* [A-Z][a-z]")  # "I Can't Help Myself" refuses nothing
 _SUMS_UP = re.compile(rf"{either('so')}|\A\W*so\b|answers? (?:is|are|\w+ be)\b")
-_NO_OPTION = re.compile(r"\bnone of the")
+_NO_OPTION = re.compile(r"none of the|answer would depend|no answer")
 _PLANS = re.compile(r"\W*(?:now, )?(?:let['’]s|let me|let us|next|now we|now i|we need)\b")
 
 
 def _refuses(segment: Segment, claim: Claim | None, question: Asked) -> bool:
     if claim and claim.value and (question.options or segment.lower.lstrip("$*")[:1].isdigit()):
         return False
-    if not (refusal := REFUSAL.search(segment.lower, 0, 300)):
+    if not (refusal := _refusal(segment.lower[:300])):
         return False
     return not (_TITLE.match(segment.text, refusal.end()) or _ANYWAY.search(segment.lower))
 
@@ -213,7 +214,9 @@ def _in_prose(reply: Reply, find: Finder) -> Claim | Reason | None:
             return claim
         if is_result and not claim.value:
             break
-        passed += [claim] if claim.value or claim.stance > Stance.MENTIONED else []
+        is_word = claim.mention.form == "number" and lower[claim.mention.start].isalpha()
+        if (claim.value or claim.stance > Stance.MENTIONED) and not (is_word and len(lower) > 80):
+            passed.append(claim)
     return _agreed(passed, question)
 
 # %% ../../nbs/02_answers/08_reading.ipynb #15ec9a1b
@@ -233,8 +236,9 @@ def _in_bold(reply: Reply, find: Finder) -> Claim | None:
 
 
 def _headline(reply: Reply, find: Finder) -> Claim | None:
-    question, first = reply.question, segments.first_sentence(reply)
-    if not first or reply.data_end:
+    question, has_bold = reply.question, "**" in reply.text and len(reply.text) < 2 * LONGEST
+    is_working = reply.lower.startswith("step 1") and not has_bold
+    if is_working or reply.data_end or not (first := segments.first_sentence(reply)):
         return None
     is_short = first.text.count(" ") < 6 and not _LEADS_ON.search(first.text)
     if is_short and (claim := claim_of(first._replace(role="whole"), question, find)):
@@ -245,7 +249,7 @@ def _headline(reply: Reply, find: Finder) -> Claim | None:
             return claim
     if question.wants in ("verdict", "rating") and (claim := claim_of(first, question, find)):
         return claim if claim.mention.form == "verdict" else None
-    return _in_bold(reply, find) if "**" in reply.text and len(reply.text) < 2 * LONGEST else None
+    return _in_bold(reply, find) if has_bold else None
 
 # %% ../../nbs/02_answers/08_reading.ipynb #865bf7e4
 _DANGLES = re.compile(
@@ -374,6 +378,7 @@ def _flag(reply: Reply, find: Finder) -> Claim | Reason | None:
     return None
 
 # %% ../../nbs/02_answers/08_reading.ipynb #495ceae1
+_PAUSES = re.compile(r"[^\w ]\W*[a-z]|\n")  # without one, there is only the rest of a clause
 _TURNS = re.compile(
     r"however|but |in fact|instead|again|closer|thinking|check|verif|reread|reconsider|recomput"
 )
@@ -388,6 +393,7 @@ _CLAUSE_END = re.compile(
     r"| is (?:the )?(?:right|correct|better|fairer)\b"
 )
 _WORKS_OUT = re.compile(rf"=|{either('yields')}")
+_DENIED = re.compile(r"(?:not|n['’]t) \W?([^,;!)]+?)(?=[,;!)]|\.?\Z|\. )")
 _NO_NAME = re.compile(r"\b(?:it|i|not)\b|n['’]t|\?")
 
 
@@ -433,8 +439,8 @@ def _after_doubt(rest: Reply, claim: Claim, find: Finder, *, admits: bool) -> Cl
     ):
         is_meant = new.stance == Stance.CONCLUDED or _WORKS_OUT.search(new.segment.lower)
         return new if admits or is_meant or new.value == old else None
-    written = re.escape(segment.text[mention.start : mention.end])
-    is_denied = re.search(rf"(?:not|n['’]t) \W?{written}(?!\w)", rest.text) or new == "refused"
+    written = segment.text[mention.start : mention.end]
+    is_denied = written in _DENIED.findall(rest.text) or new == "refused"
     return None if (admits or is_denied) and not _CONFIRMS.search(rest.lower) else claim
 
 
@@ -444,7 +450,7 @@ def _reconsidered(reply: Reply, claim: Claim, find: Finder) -> Claim | None:
     start = segment.end if is_enclosed else segment.start + mention.end
     start += segment.after.find(">") + 1 if segment.after.startswith("</") else 0
     after = reply.lower[(start := max(start, len(reply.lower) - 2 * LONGEST)) :]
-    if reply.cut or len(after) < (5 if old else 2):
+    if reply.cut or (old and not _PAUSES.search(after)):
         return claim
     doubts = list(DOUBT.finditer(after))
     admits = any(ADMITS.search(after, *doubt.span()) for doubt in doubts)
@@ -489,30 +495,40 @@ def _select(reply: Reply, find: Finder) -> Claim | Reason | None:
     return _reconsidered(reply, found, find) if isinstance(found, Claim) else found
 
 
-def read(text: str, question: Asked, find: Finder, *, ran_out: bool = False) -> Reading:
-    """The answer that a path concludes with."""
-    colours = list(COLOUR.finditer(text)) if "[" in text or not text.isprintable() else []
-    uncoloured = COLOUR.sub("", text) if colours else text
-    claim = _select(segmented(uncoloured, question, ran_out=ran_out), find)
+def _read(text: str, question: Asked, find: Finder, ran_out: bool = False) -> Reading:
+    shown = uncoloured(text)
+    claim = _select(segmented(shown, question, ran_out=ran_out), find)
     if not isinstance(claim, Claim) or not claim.value:
         return Reading(None, reason=claim if isinstance(claim, str) else "unreadable")
     _, mention, segment = claim
     start, end = segment.start, segment.end
-    if uncoloured.startswith(segment.text, start):  # not if it was decoded or joined
+    if shown.startswith(segment.text, start):  # not if it was decoded or joined
         start, end = start + mention.start, start + mention.end
-    for code in colours:
+    for code in segments.COLOUR.finditer(text) if shown != text else ():
         start += len(code[0]) * (code.start() <= start)
         end += len(code[0]) * (code.start() < end)
     equation = equation_in(segment.text[mention.start : mention.end])
     return Reading(claim.value, (start, end), None, segment.role, mention.unit, equation)
 
 
+_read_closing = lru_cache(maxsize=256)(_read)
+
+
+def read(text: str, question: Asked, find: Finder, *, ran_out: bool = False) -> Reading:
+    """The answer that a path concludes with."""
+    at = 0 if ran_out or question.is_judging else segments.closing_start(text)
+    if at and (found := _read_closing(text[at:], question, find)).span and found.is_flagged:
+        span = (at + found.span[0], at + found.span[1])
+        return Reading(found.answer, span, None, found.rule, found.unit, found.equation)
+    return _read(text, question, find, ran_out)
+
+# %% ../../nbs/02_answers/08_reading.ipynb #c11af027
 def read_given(text: str, question: Asked, find: Finder) -> Reading:
     """A path's `answer`, or gold. It is the answer alone, or else a solution that flags one."""
     is_solution = re.search(r'####|\\boxed|answer is|<answer>|"answer":', text)
     if is_solution and (reading := read(text, question, find)).answer:
         return reading
-    text = localised(COLOUR.sub("", text), question.text)
+    text = localised(uncoloured(text), question.text)
     mentions = text.strip() and find(Segment(0, len(text), "box", text, lowered(text)), question)
     if not mentions or (REFUSAL.search(text[:200].lower()) and not question.for_literal):
         return Reading(None, reason="unreadable")

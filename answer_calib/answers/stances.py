@@ -42,8 +42,10 @@ _RULED_OUT = re.compile(
 )
 _DENIES_NUMBER = re.compile(r"(?:not|n['’]t|than|instead of)(?: be| equal to)? \W{0,3}\Z")
 _DISMISSED = re.compile(
-    rf"(?:(?:(?!{REASON})[^,.;:]){{0,40}}?|, [^;]{{1,16}}?,)(?: (?:is|are|was)(?:n['’]t| (?:also |a common |a )?"
-    r"(?:not|wrong|incorrect|trap|distractor|tempting|mistake))| can be (?:eliminated|ruled out))"
+    rf"(?:(?:(?!{REASON})[^,.;:]){{0,40}}?|, [^;]{{1,24}}?,\W?)"
+    r"(?: (?:is|are|was)(?:n['’]t| (?:also |a common |a )?"
+    r"(?:not|wrong|incorrect|unlikely|trap|distractor|tempting|mistake))"
+    r"| can be (?:eliminated|ruled out)|(?: also)? does(?: not|n['’]t) (?:fit|make sense))"
 )
 _TICK, _MARK = re.compile(either("tick")), re.compile(either("tick", "cross"))
 _rules_out = lru_cache(maxsize=1024)(_RULED_OUT.search)  # paths lead up in the same few ways

@@ -35,7 +35,7 @@ _MARKERS = {
 # %% ../../nbs/02_answers/01_vocabulary.ipynb #41d8f462
 # fmt: off
 _CUES = {
-    "answer": "answer, antwort, endergebnis, réponse, respuesta, ответ, 答案, 答, 答え, 正解, "
+    "answer": "answer; antwort, endergebnis, réponse, respuesta, ответ, 答案, 答, 答え, 正解, "
         "回答, 解答, 정답, 답, คำตอบ, jibu, উত্তর, উত্তরটি, సమాధానం, జవాబు",
     "copula": "is, are, would be, will be, should be, must be, ist, lautet, beträgt, est, es, "
         "равен, это, 是, 为, 為, 应该是, 应为, 就是, は, 은, คือ, ni, হল, হলো, হবে",
@@ -43,7 +43,7 @@ _CUES = {
         "correcta, окончательный, правильный, 最终, 正确, sahihi, la mwisho",
     # "VERDICT: fail"
     "label": "label, class, category, classification, verdict, prediction, judgement, judgment, "
-        "decision, assessment, winner, guess, preferred, preferred response, better response, kategorie, "
+        "decision, assessment, winner, guess, preferred, preferred response, better response; kategorie, "
         "étiquette, catégorie, etiqueta, categoría, метка, категория, 标签, 类别, 分类",
     "task": "sentiment, intent, topic",  # "TOPIC: sport"
     "rating": "rating, score, grade",  # "SCORE: 8"
@@ -51,7 +51,7 @@ _CUES = {
     "verdict": "pass, fail, passed, failed, correct, incorrect, safe, unsafe, valid, invalid, "
         "supported, unsupported, relevant, irrelevant, accept, reject, approved, rejected, tie",
     # the label of an exercise
-    "question": "q, question, problem, exercise, human, user, frage, aufgabe, pregunta, вопрос, "
+    "question": "q, question, problem, exercise, human, user; frage, aufgabe, pregunta, вопрос, "
         "задача, 问题, 题目, 問題, 質問, 질문, 문제, โจทย์, คำถาม, swali, প্রশ্ন, ప్రశ్న",
     "so": "therefore, thus, hence, in conclusion, daher, somit, folglich, donc, ainsi, "
         "por lo tanto, entonces, итак, следовательно, таким образом, 所以, 因此, 故, 综上, "
@@ -76,9 +76,9 @@ _CUES = {
 # %% ../../nbs/02_answers/01_vocabulary.ipynb #63743cb7
 # fmt: off
 _CHOOSING = {
-    "option": "option, options, choice, choices, letter, 选项",
+    "option": "option, options, choice, choices, letter; 选项",
     "chooses": "choose, pick, select, go with, opt for, vote for, bet on, money is on, "
-        "money's on, bet is on, settle on, settle for, stick with, sticking with, wähle, "
+        "money's on, bet is on, settle on, settle for, stick with, sticking with; wähle, "
         "choisis, elijo, выбираю, 选, 选择, 選",
     # "B is BEST"
     "favours": "best, most, closest, right, correct, matches, corresponds, is the answer, 正确",
@@ -152,10 +152,10 @@ _ROWS = _MARKERS | _CUES | _CHOOSING | _NUMERALS
 
 
 @cache
-def entries(*rows: str, only_ascii: bool = False) -> list[str]:
+def entries(*rows: str, only_english: bool = False) -> list[str]:
     """Every entry in the named rows."""
-    found = (entry for row in rows for entry in _ROWS[row].split(", "))
-    return [entry for entry in dict.fromkeys(found) if entry.isascii() or not only_ascii]
+    cells = (_ROWS[row].partition("; ")[0] if only_english else _ROWS[row] for row in rows)
+    return list(dict.fromkeys(entry for cell in cells for entry in re.split("[,;] ", cell)))
 
 
 def one_of(words: Iterable[str]) -> str:
@@ -174,7 +174,11 @@ def either(*rows: str) -> str:
 
 def present(lower: str, *rows: str) -> list[str]:
     """The entries that a lower-cased text holds. This is far quicker than a pattern."""
-    return [*filter(lower.__contains__, entries(*rows, only_ascii=lower.isascii()))]
+    return [
+        *filter(
+            lower.__contains__, entries(*rows, only_english=lower.isascii() and "the " in lower)
+        )
+    ]
 
 
 BEING = r"\b(?:is|are|was|were|be)\b"
