@@ -219,7 +219,8 @@ def _merged(answers: list[str | None], question: Asked) -> list[str | None]:
 
 def pooled(readings: list[Reading], question: Asked) -> list[Reading]:
     """The readings of a question's values, with equal answers spelt alike."""
-    if question.for_literal:
+    is_plain = all(r.answer == readings[0].answer and not (r.unit or r.equation) for r in readings)
+    if is_plain or question.for_literal:
         return readings
     units = "".join({reading.unit or "" for reading in readings})
     answers = _with_percentages(readings) if "%" in units else [r.answer for r in readings]

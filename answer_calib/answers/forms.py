@@ -123,7 +123,7 @@ _UNITS = dict(_unit_names())
 _ANY_CASE = {name.lower(): symbol for name, symbol in reversed(_UNITS.items()) if len(name) > 1}
 
 # %% ../../nbs/02_answers/03_forms.ipynb #5ea43d20
-_RESPELT = {
+_RESPELLINGS = {
     r"(?:°|\^ ?\{?\\circ\}?|degrees?)": "°",
     r"\\(?:text|math|mbox)[a-z]*|\\[,;! )]|[\\{}*$~]|\.(?=\w\b)": "",
     r"° *(?=[CFK]|cel|cent|fahr|kel)|\A(?:st|nd|rd|th)\b|(?<=watt)-|(?<=light)[- ]|(?<=per) (?=cent\b)": "",
@@ -131,11 +131,12 @@ _RESPELT = {
     r"(?:o.clock )?in the morning": "am",
     r"(?:o.clock )?(?:in the afternoon|in the evening|at night)": "pm",
 }
+_RESPELT = [(re.compile(pattern), spelling) for pattern, spelling in _RESPELLINGS.items()]
 _UNIT = re.compile(
     r" *(?P<per>/ ?|per |an? |each )?(?P<power>square |sq\.? |cubic )?"
     r"(?P<name>[^\W\d²³]++(?![-'’]\w)|[%€£¥₹¢℃℉°])(?:\^?(?P<raised>[23²³]| squared))?"
 )
-_WORD_AFTER = re.compile(r" (?!squ|cub|deg|light|each)([a-z]{4,})[ .,]")
+_WORD_AFTER = re.compile(r" (?!squ|cub|deg|light|each)([a-z]{4,})[ .,]|[.,]?(?:\s*\Z|\n)|[.,] ")
 _UNIT_FIRST = re.compile(r"(\$|[€£¥₹]|\bAD|\bRs)\.? ?\Z")
 
 
@@ -146,8 +147,8 @@ def _symbol(name: str) -> str | None:
 
 @lru_cache(maxsize=4096)
 def _unit(before: str, after: str) -> str | None:
-    for pattern, spelling in _RESPELT.items():
-        after = re.sub(pattern, spelling, after)
+    for pattern, spelling in _RESPELT:
+        after = pattern.sub(spelling, after)
     rest, symbols = f"{before} {after}", []
     while (word := _UNIT.match(rest)) and (symbol := _symbol(word["name"])):
         power = word["raised"] or word["power"] or ""
@@ -161,7 +162,7 @@ def unit_of(text: str, start: int, end: int) -> str | None:
     first = _UNIT_FIRST.search(text, max(0, start - 4), start)
     before = first[1] if first and not text.startswith(("$", "^", "\\", " \\"), end) else ""
     after = text[end : end + 32].replace("μ", "µ")
-    is_noun = (word := _WORD_AFTER.match(after)) and not _symbol(word[1])
+    is_noun = (word := _WORD_AFTER.match(after)) and not _symbol(word[1] or "")
     return _unit(before.replace("$", "usd"), "" if is_noun else after)
 
 # %% ../../nbs/02_answers/03_forms.ipynb #9be0fd45

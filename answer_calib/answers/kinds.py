@@ -7,6 +7,7 @@ __all__ = ['READER_VERSION', 'KINDS', 'Answers', 'Kind', 'AnswerKind', 'protocol
 
 # %% ../../nbs/02_answers/14_kinds.ipynb #757fca0e
 from collections.abc import Callable
+from functools import cache
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, NamedTuple, Protocol, runtime_checkable
 
@@ -58,12 +59,15 @@ class AnswerKind(Protocol):
 Answers = str | AnswerKind | Callable[[str], object]
 
 # %% ../../nbs/02_answers/14_kinds.ipynb #de716dcc
+_resolved = cache(resolve_name)
+
+
 def _named(name: str, meaning: "Callable[[], AnswerProtocol] | None") -> "AnswerProtocol":
     head, _, fields = name.partition(":")
     given = option("answers", name)
     if not (kind := KINDS.get(f"{head}:FIELD" if fields else name)):
         raise InputError(f"{given} is no kind of answer; choose {', '.join(KINDS)}")
-    build = resolve_name(f"answer_calib.answers.{kind.home}") if kind.home else meaning
+    build = _resolved(f"answer_calib.answers.{kind.home}") if kind.home else meaning
     if build is None:
         raise InputError(f"{given} needs a model, which cannot be loaded here")
     return build(*[fields] if fields else [])

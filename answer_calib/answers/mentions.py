@@ -316,6 +316,7 @@ def _ruling(segment: Segment, question: Asked) -> list[Mention]:
 
 # %% ../../nbs/02_answers/06_mentions.ipynb #18360e2c
 _DECORATED = re.compile(r"[\s*★☆⭐❌]*(?:[\[(]|(?<=❌ ))([\w./>= ]{1,12}?)[\])]?[\s*.]*")
+_PRONOUN = re.compile(r"\b(?:(?:the|these|in just) [a-z]+|(?:of|for) one)\Z")  # "the two equations"
 _DESCRIBED = re.compile(r"(?<=[a-z])(?:, (?:which|who|an?|by|[a-z]+ed)\b| \()")
 
 
@@ -348,7 +349,8 @@ def _amounts(segment: Segment, question: Asked) -> list[Mention]:
     may_count = not is_prose or question.options or not is_worded
     numbers = _numbers(text, question) if may_count and _DIGIT.search(text) else []
     if not numbers and (question.wants in ("number", "rating") if is_prose else len(text) < 40):
-        numbers = [Mention(*n, "number") for n in find_number_words(segment.lower)][:2]
+        spelt = (n for n in find_number_words(segment.lower) if not _PRONOUN.search(text, 0, n.end))
+        numbers = [Mention(*n, "number") for n in spelt][:2]
     return [measured(number, segment, question) for number in numbers]
 
 
@@ -409,7 +411,7 @@ def _labels(segment: Segment, options: Options) -> Iterator[Mention]:
     marks = list(marked.finditer(lower)) if may_mark else []
     if (segment.role != "prose" or not segment.before.strip()) and (opening := first.match(lower)):
         marks = [opening, *(mark for mark in marks if mark.start() >= opening.end())]
-    spans, texts = {mark.span(mark.lastindex or 0): "label" for mark in marks}, dict(options.pairs)
+    spans: dict[tuple[int, int], Form] = {mark.span(mark.lastindex or 0): "label" for mark in marks}
     for capital in _CAPITAL.finditer(text) if options.pairs[0][0].isupper() else ():
         is_label = options.labels.get(capital[0].lower()) == capital[0]
         if is_label and not _NAMES.search(text, max(0, capital.start() - 20), capital.start()):
@@ -418,9 +420,9 @@ def _labels(segment: Segment, options: Options) -> Iterator[Mention]:
         label = options.labels[lower[start:end]]
         if len(label) == 2 and label.isalpha() and text[start:end].istitle():  # "It" is not IT
             continue
-        own, rest = texts[label].lower(), lower[end:].lstrip(' .:)]*-"')
+        own, rest = dict(options.pairs)[label].lower(), lower[end:].lstrip(' .:)]*-"')
         end = len(lower) - len(rest) + len(own) if own and rest.startswith(own) else end
-        yield Mention(label, start, end, "label" if form == "label" else "letter")
+        yield Mention(label, start, end, form)
 
 # %% ../../nbs/02_answers/06_mentions.ipynb #4179454f
 _UNSURE = "(?: am|['’]m)? (?:not sure|do not know|don['’]t know)"
@@ -475,7 +477,8 @@ def options_in(segment: Segment, question: Asked) -> list[Mention]:
         return []
     found = list(_labels(segment, options))
     if not (segment.is_flagged and any(mention.form == "label" for mention in found)):
-        found += _phrases(blanked(segment.lower, [mention[1:3] for mention in found]), options)
+        if options.phrases:
+            found += _phrases(blanked(segment.lower, [mention[1:3] for mention in found]), options)
         has_value = segment.is_flagged or _DIGIT.search(text) or "\\" in text
         for value, start, end, form, unit, _ in values_in(segment, question) if has_value else []:
             is_apart = not any(m.start < end and start < m.end for m in found)

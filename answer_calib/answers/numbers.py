@@ -300,8 +300,7 @@ def value_of(answer: str) -> Fraction | None:
 
 def is_rounding(short: str, full: str) -> bool:
     """Whether the decimal `short` is `full`, rounded or cut at its last place."""
-    a, b = value_of(short), value_of(full)
-    if a is None or b is None or "/" in short:
+    if "/" in short or (a := value_of(short)) is None or (b := value_of(full)) is None:
         return False
     places = len(short.partition(".")[2])
     unit = a.denominator * b.denominator  # integers are much faster than fractions

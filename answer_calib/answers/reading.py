@@ -140,15 +140,18 @@ def _best_option(claims: list[Claim], segment: Segment) -> Claim:
 
 
 def _best(segment: Segment, question: Asked, find: Finder) -> Claim | None:
-    mentions = find(segment, question)
+    if not (mentions := find(segment, question)):
+        return None
     judged = zip(stances.stances(mentions, segment, question), mentions, strict=True)
     claims = [Claim(*each, segment) for each in judged if each[0] > Stance.ASIDE]
+    if len(claims) < 2:
+        return claims[0] if claims else None
     if len(numbers := [claim for claim in claims if claim.mention.form == "number"]) > 1:
         others = [claim for claim in claims if claim.mention.form != "number"]
         claims = [*others, _best_number(numbers, segment, question)]
     if len(claims) > 1 and question.options:
         return _best_option(claims, segment)
-    return max(claims, key=lambda c: (c.stance, c.mention.form != "number"), default=None)
+    return max(claims, key=lambda c: (c.stance, c.mention.form != "number"))
 
 
 _best_alone = lru_cache(maxsize=256)(_best)  # the paths of a question flag the same few words
@@ -169,7 +172,9 @@ _ANYWAY = re.compile(r"\bbut (?:assuming|(?:it|that) (?:does not|doesn['’]t) m
 _refusal = lru_cache(maxsize=1024)(REFUSAL.search)
 _TITLE = re.compile(r"\w* [A-Z][a-z]")  # "I Can't Help Myself" refuses nothing
 _SUMS_UP = re.compile(rf"{either('so')}|\A\W*so\b|answers? (?:is|are|\w+ be)\b")
-_NO_OPTION = re.compile(r"none of the|answer would depend|no answer")
+_NO_OPTION = re.compile(
+    r"none of the|answer would depend|no answer|\bthe (?:most|best)[ a-z]{0,12}\Z"
+)
 _PLANS = re.compile(r"\W*(?:now, )?(?:let['’]s|let me|let us|next|now we|now i|we need)\b")
 
 
@@ -214,9 +219,7 @@ def _in_prose(reply: Reply, find: Finder) -> Claim | Reason | None:
             return claim
         if is_result and not claim.value:
             break
-        is_word = claim.mention.form == "number" and lower[claim.mention.start].isalpha()
-        if (claim.value or claim.stance > Stance.MENTIONED) and not (is_word and len(lower) > 80):
-            passed.append(claim)
+        passed += [claim] if claim.value or claim.stance > Stance.MENTIONED else []
     return _agreed(passed, question)
 
 # %% ../../nbs/02_answers/08_reading.ipynb #15ec9a1b
@@ -254,7 +257,7 @@ def _headline(reply: Reply, find: Finder) -> Claim | None:
 # %% ../../nbs/02_answers/08_reading.ipynb #865bf7e4
 _DANGLES = re.compile(
     r"(?:[,:=+×÷/(\\^|-]| \*|(?<!\d) \$|\{[^{}]*|step \d+|\b(?:the|an|of|to|is|are|be|and|or|by|we"
-    r"|with|for|from|that|as|has|at|into|which|so|then|therefore|will|would|can|get|than|step))\Z"
+    r"|with|for|from|that|as|has|at|into|which|so|then|therefore|will|would|can|get|than|step)|\n[a-j]\)|\([^()]*)\Z"
 )
 _ENDS_ON_VALUE = re.compile(r"\d\W*(?: [a-z]+){0,2}\Z|= ?\$?[\d.,]+(?: [a-z]+)+\Z|: (yes|no)\Z")
 _ENDS_IN_FORMULA = re.compile(r"\$ [^$]+ \$\Z")
@@ -450,7 +453,7 @@ def _reconsidered(reply: Reply, claim: Claim, find: Finder) -> Claim | None:
     start = segment.end if is_enclosed else segment.start + mention.end
     start += segment.after.find(">") + 1 if segment.after.startswith("</") else 0
     after = reply.lower[(start := max(start, len(reply.lower) - 2 * LONGEST)) :]
-    if reply.cut or (old and not _PAUSES.search(after)):
+    if reply.cut or not _PAUSES.search(after if old else "." + after):
         return claim
     doubts = list(DOUBT.finditer(after))
     admits = any(ADMITS.search(after, *doubt.span()) for doubt in doubts)
@@ -485,7 +488,7 @@ def is_withheld(finish_reason: str | None) -> bool:
 
 def withheld(finish_reason: str | None) -> Reading | None:
     """The reading of such a reply, or None if it is not one."""
-    if not is_withheld(finish_reason):
+    if not (finish_reason and is_withheld(finish_reason)):
         return None
     return Reading(None, reason="refused" if _FILTERED.search(ending(finish_reason)) else "cut off")
 
@@ -516,7 +519,7 @@ _read_closing = lru_cache(maxsize=256)(_read)
 
 def read(text: str, question: Asked, find: Finder, *, ran_out: bool = False) -> Reading:
     """The answer that a path concludes with."""
-    at = 0 if ran_out or question.is_judging else segments.closing_start(text)
+    at = 0 if ran_out or question.is_judging else segments.closing_start(text, question)
     if at and (found := _read_closing(text[at:], question, find)).span and found.is_flagged:
         span = (at + found.span[0], at + found.span[1])
         return Reading(found.answer, span, None, found.rule, found.unit, found.equation)

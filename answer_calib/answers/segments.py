@@ -216,15 +216,15 @@ _REMARKS = {  # with words of which each holds one, since those are far quicker 
     re.compile(r"\n[\s*_(>]{0,6}note\**:(?!.*(?:\. therefore|\\boxed)).*+\s*\Z"): ["note"],
     re.compile(r"~~[^~\n]{1,80}~~"): ["~~"],
 }
+_HINTED = {hint: remark for remark, hints in _REMARKS.items() for hint in hints}
 _ASKS_HOW_SURE = re.compile(r"\A(?!.*your).*(?:confidence|probability)")
 
 
 def _remarks(lower: str, question: Asked) -> Iterator[tuple[int, int]]:
     start = max(0, len(lower) - 300)
     tail = lower[start:]
-    for remark, hints in _REMARKS.items():
-        is_there = any(map(tail.__contains__, hints))
-        if is_there and not ("confiden" in hints and _ASKS_HOW_SURE.match(question.ask)):
+    for remark in {_HINTED[hint] for hint in filter(tail.__contains__, _HINTED)}:
+        if not (remark.pattern == _CONFIDENCE and _ASKS_HOW_SURE.match(question.ask)):
             yield from (found.span() for found in remark.finditer(lower, start))
 
 # %% ../../nbs/02_answers/05_segments.ipynb #650489f1
@@ -252,7 +252,7 @@ def _field(text: str, question: Asked) -> tuple[str, tuple[int, int]] | None:
 @lru_cache(maxsize=64)
 def may_hold_data(text: str) -> bool:
     """A quick test that every reply with JSON or a tool call passes."""
-    return any(map(text.__contains__, _DATA_HINTS)) or bool(_CALL.search(text))
+    return any(map(text.__contains__, _DATA_HINTS)) or ("(" in text and bool(_CALL.search(text)))
 
 
 def _data(text: str, *, is_literal: bool) -> list[tuple[int, int]]:
@@ -290,18 +290,20 @@ def segmented(text: str, question: Asked, *, ran_out: bool = False) -> Reply:
     return reply
 
 # %% ../../nbs/02_answers/05_segments.ipynb #986031dd
-_OUTRANKS = ("<", "[", "{", "`", "?", "_", "◁", "analysis", "thought", "verdict", "grade")
+_OUTRANKS = ("<", "[", "{", "`", "_", "◁", "verdict", "grade:")
 _CLOSING = re.compile(r"(?:[a-z]+,? )?the (?:[a-z]+ )?answer is [^\n]{1,60}\s*")
 
 
-def closing_start(text: str) -> int:
+def closing_start(text: str, question: Asked) -> int:
     """Where such a sentence starts, or else 0."""
-    lower = lowered(text)
-    at = lower.rfind(" answer is ")
-    start = max(lower.rfind(". ", 0, at) + 2, lower.rfind("\n", 0, at) + 1)
-    if at < 2 or not _CLOSING.fullmatch(lower, start) or any(map(lower.__contains__, _OUTRANKS)):
+    if (at := text.rfind(" answer is ", -100)) < 2:
         return 0
-    return start if _own_part(lower, "") == len(lower) else 0
+    lower = lowered(text)
+    start = max(lower.rfind(". ", 0, at) + 2, lower.rfind("\n", 0, at) + 1)
+    if not _CLOSING.fullmatch(lower, start) or any(map(lower.__contains__, _OUTRANKS)):
+        return 0
+    is_own = not _OPENS_IN_WORDS.match(lower) and _own_part(lower, question.text) == len(lower)
+    return start if is_own else 0
 
 # %% ../../nbs/02_answers/05_segments.ipynb #5beeca88
 _END = re.compile(
@@ -403,6 +405,7 @@ def _boxes(reply: Reply) -> list[Segment]:
 
 # %% ../../nbs/02_answers/05_segments.ipynb #5741ed6d
 _TAGS = dict(pair.split("…") for pair in entries("tag"))
+_TAG_HINTS = ("<", "[", "_", "verdict", "grade:")
 _ENCLOSED = re.compile(
     rf"""\[\[(?!\ ?\#\#)\ ?([^\[\]\n,]{{1,40}}?)\ ?\]\]
       | \b(?:verdict|grade)\W{{1,6}}({either("verdict")})(?![ -]\w)
@@ -415,15 +418,14 @@ _ENCLOSED = re.compile(
 
 def _tags(reply: Reply) -> Iterator[Segment]:
     lower = reply.lower
-    for opens, closes in _TAGS.items() if "<" in lower or "[" in lower else ():
+    for opens, closes in _TAGS.items():
         if (at := lower.rfind(opens)) >= 0:
             start = at + len(opens)
             end = len(lower) if (end := lower.find(closes, start)) < 0 else end
             is_tools = opens == "<result>" and _DIGITS.search(lower, end)  # working follows it
             if lower[start:end].strip() not in ("", "and", "...") and not is_tools:
                 yield reply.segment(start, end, "tag")
-    may_enclose = "[" in lower or "_" in lower or "verdict" in lower or "grade:" in lower
-    for found in list(_ENCLOSED.finditer(lower))[-30:] if may_enclose else ():
+    for found in list(_ENCLOSED.finditer(lower))[-30:]:
         yield reply.segment(*found.span(found.lastindex or 0), "tag")
 
 # %% ../../nbs/02_answers/05_segments.ipynb #a1c31dc0
@@ -446,6 +448,7 @@ _OTHER_CUE = re.compile(
     r"#### {0,3}(?=[-$\\(]{0,3}\d(?!\d?[.)] +[*a-z])|\S{1,30}\s{0,9}\Z)"
     r"|\bi(?: would| will|['’]d|['’]ll)? (?:rate|score|give|grade|award) (?:[a-z]+ ){1,6}?(?=\**\d)"
 )
+_I = re.compile(r"I[ '’]")
 _FIELD_END = re.compile(r"</|\[\[ ##|\Z")
 _DISPLAY = re.compile(r"\$\$.{1,400}?\$\$|\\\[.{1,400}?\\\]", re.DOTALL)
 _STEPS = re.compile(r"(?<=\n)\**1[.)]\** .{10,1000}?\n[ *]*2[.)]", re.DOTALL)
@@ -520,7 +523,7 @@ def flagged(reply: Reply) -> Iterator[Segment]:
     lower, field = reply.lower, reply.field
     firm = _boxes(reply) if "box" in lower else []
     loose = _cues(reply, present(lower, "answer"))
-    for tag in _tags(reply):
+    for tag in _tags(reply) if any(map(lower.__contains__, _TAG_HINTS)) else ():
         (firm if len(tag.text) < 80 else loose).append(tag)
     if field:
         (loose if field.before.rpartition("\n")[2].strip() else firm).append(field)
@@ -530,7 +533,7 @@ def flagged(reply: Reply) -> Iterator[Segment]:
         yield from sorted(firm, reverse=True)
     if reply.question.is_judging:
         yield from _verdicts(reply)
-    if "####" in lower or "I " in reply.text or "I'" in reply.text or "I’" in reply.text:
+    if "#" in lower or ("I" in reply.text and _I.search(reply.text)):
         for cue in islice(_OTHER_CUE.finditer(lower, max(0, len(lower) - 4 * LONGEST)), 30):
             loose += _statement(reply, cue.end())
     yield from sorted({*loose} - {*firm} if firm else loose, reverse=True)

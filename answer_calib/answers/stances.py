@@ -246,7 +246,7 @@ def stances(mentions: list[Mention], segment: Segment, question: Asked) -> list[
             found[i + 1] = Stance.REJECTED
         elif found[i] > Stance.ASIDE and not is_again:
             hedged |= {a.value, b.value}
-    return [
-        Stance.HEDGED if mention.value in hedged and stance > Stance.ASIDE else stance
-        for mention, stance in zip(mentions, found, strict=True)
-    ]
+    for i, mention in enumerate(mentions if hedged else ()):
+        if mention.value in hedged and found[i] > Stance.ASIDE:
+            found[i] = Stance.HEDGED
+    return found

@@ -108,7 +108,7 @@ class StandardProtocol(KindProtocol):
     def _lists_options(self, question: Question) -> bool:
         endings = [(path.answer or path.text)[-100:] for path in question.paths]
         needed = max(2, sum(map(bool, endings)) // 2 + 1)
-        if sum(bool(_MAY_LIST.search(ending)) for ending in endings) < needed:
+        if len(endings) < 2 or sum(map(bool, map(_MAY_LIST.search, endings))) < needed:
             return False
         sets = (reading.answer or "" for reading in self._sets.each(question))
         return sum(bool(re.fullmatch(r"[A-J](?:, [A-J])+", chosen)) for chosen in sets) >= needed

@@ -192,7 +192,7 @@ class Text(ProseKind):
         return text_key(answer)
 
 # %% ../../nbs/02_answers/12_voting.ipynb #90d636bb
-_ANY_LETTER = dict.fromkeys("ABCDEFGHIJ", "")
+_ANY_LETTER = options_of(None, dict.fromkeys("ABCDEFGHIJ", ""))
 
 
 class Choice(ProseKind):
@@ -202,7 +202,7 @@ class Choice(ProseKind):
         return options_in(segment, question)
 
     def about(self, question: Question) -> Asked:
-        options = options_of(question.question, question.choices) or options_of(None, _ANY_LETTER)
+        options = options_of(question.question, question.choices) or _ANY_LETTER
         return asked(question.question, self.told, options)
 
     def given(self, value: str, question: Question) -> str | None:
