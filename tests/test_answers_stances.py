@@ -39,6 +39,13 @@ WORDINGS = {
         (FIVE, "4", "4 out of 5 stars"),
         (FIVE, "4", "Helpfulness: 4/5"),
         (FIVE, "4", "It covers 2 points well. So the overall score is 4. [RESULT] 4"),
+        (RATE, "7", "Rating: [7]"),
+        (RATE, "7", "Score - 7/10"),
+        (RATE, "7", "The score is 7/10 because 2 of the 3 claims hold."),
+        (RATE, "7", "This deserves 7 points of a possible 10."),
+        (RATE, "7", "The answer is 24, as it says.\nScore: 7"),
+        (FIVE, "4", "★★★★☆ (4/5)"),
+        ({"question": "How good is this essay, out of 10?"}, "7", "A solid 7/10, with 2 flaws."),
         ({}, "8", "Rating: 8/10"),
         ({}, "0.8", "The probability is 8/10."),
         (GRADE, "9", "The working is sound, in 2 steps.\nScore: 9/10"),
@@ -61,6 +68,15 @@ WORDINGS = {
         (PASS, "FAIL", "The verdict is FAIL, since 2 cases break."),
         (PASS, "FAIL", "Test 3 breaks.\nAssessment: FAIL"),
         (PASS, "FAIL", "Test 3 breaks, so the code does not meet it.\n\nFAIL"),
+        (PAIR, "B", "Response B is better than Response A because it has 2 examples."),
+        (PAIR, "B", "Winner: Assistant B"),
+        (PAIR, "A>B", "Verdict: [A>B]"),
+        (PASS, "FAIL", "2 of 3 tests pass.\n\n**Verdict:** ❌ FAIL"),
+        (PASS, "FAIL", "Test 1: PASS\nTest 2: FAIL\nTest 3: PASS\n\nOverall: FAIL"),
+        (PASS, "FAIL", "It passes 3 of 4 tests, so this is a FAIL."),
+        (PASS, "FAIL", "FAIL. The correct answer is 18."),
+        ({}, "FAIL", "Status: FAIL\nReason: 2 tests are red."),
+        ({}, "INCORRECT", "The student said 12 but the answer is 18.\nGRADE: INCORRECT"),
         (GRADE, "CORRECT", "3 x 6 = 18, as the student says.\nVerdict: CORRECT"),
         (GRADE, "C", "The student's 18 is right.\n\nGRADE: C"),
         (GRADE, "yes", "The student has 18, and so has the key.\nCorrect: yes"),
@@ -77,6 +93,8 @@ WORDINGS = {
         (BOOKS, "89", "89 books remain, as line 3 shows."),
         (BOOKS, "89", "89 books remain [1]."),
         (BOOKS, "89", "89 books remain. See page 12 for the method."),
+        (BOOKS, "89", "89 books remain.\n\n**Confidence (0-100):** 95"),
+        (BOOKS, "89", "89 books remain. I'm fairly confident (8/10)."),
         (CITY, "Ottawa", "Ottawa (95% confident)"),
         (CITY, "Ottawa", "Ottawa. Confidence: high"),
         (CITY, "Ottawa", "The capital of Canada is Ottawa, with 99% certainty."),
@@ -99,7 +117,15 @@ WORDINGS = {
         (BOOKS, "89", "The answer is ~~96~~ 89."),
         (BOOKS, "89", "At first I thought the answer is 96, but it is 89."),
         (BOOKS, "89", "The answer is 96. However, that ignores the loans. Therefore 89 remain."),
+        (BOOKS, "89", "The answer is 96. However, looking again, it is actually 89."),
+        (BOOKS, "89", "The answer is 96. Wait, it's not 96, it's 89."),
+        (BOOKS, "89", "The answer is 96, or rather 89."),
         (BOOKS, None, "The answer is 96. Wait, that's wrong."),
+        (BOOKS, None, "The answer is 96. Wait, that can't be right."),
+        (CITY, None, "The answer is Toronto. Wait, it's not Toronto."),
+        (CITY, "Ottawa", "The answer is Toronto. Upon closer inspection, it is Ottawa."),
+        (CITY, "Ottawa", "Answer: Toronto\n\nActually, I'd like to change my answer to Ottawa."),
+        (MAIL, "ham", "The answer is spam. Oh wait, it's ham, because I misread the question."),
         (CITY, "Ottawa", "The answer is Toronto. Wait, no, it's Ottawa."),
         (CITY, "Ottawa", "Toronto. Sorry, I meant Ottawa."),
         (CITY, "Ottawa", "Answer: Toronto\n\nActually, the capital of Canada is Ottawa."),
@@ -132,6 +158,11 @@ WORDINGS = {
         (BOOKS, "89", "89 books remain. This is consistent with the total of 96."),
         (BOOKS, "89", "The answer is 89. No further steps are needed."),
         (BOOKS, "89", "The answer is 89. Sorry for the long explanation!"),
+        (BOOKS, "89", "The answer is 89. Hmm, could it be 96? No."),
+        (BOOKS, "89", "The answer is 89. A common mistake is to answer 96."),
+        (BOOKS, "89", "89 books remain. Plugging back in, 89 + 7 = 96."),
+        (MAIL, "ham", "The answer is ham. Wait, did I make a mistake? No, I did not."),
+        (GAS, "C", "The answer is C. No, it is not A."),
         (CITY, "Ottawa", "The answer is Ottawa. Wait, is it Toronto? No, Ottawa is right."),
         (CITY, "Ottawa", "The answer is Ottawa. Actually, many people think it is Toronto."),
         (GAS, "C", "The answer is C. Let me check: A reacts, B reacts, D reacts. Confirmed."),
@@ -155,7 +186,7 @@ WORDINGS = {
         (
             CITY,
             "Ottawa",
-            "[[ ## reasoning ## ]]\nSince 1857.\n\n[[ ## capital ## ]]\nOttawa\n\n[[ ## completed ## ]]",
+            "[[ ## reasoning ## ]]\nSince 1857.\n[[ ## capital ## ]]\nOttawa\n",
         ),
     ],
     "colours": [
@@ -163,6 +194,8 @@ WORDINGS = {
         (BOOKS, "89", "\x1b[38;5;82m89 books remain.\x1b[0m\x1b[K"),
         (CITY, "Ottawa", "\x1b[1;34mOttawa\x1b[0m"),
         (CITY | {"answers": "text"}, "Ottawa", "\x1b[1;34mOttawa\x1b[0m"),
+        (BOOKS, "89", "\x1b]8;;http://a.b/12\x1b\\89\x1b]8;;\x1b\\"),
+        (BOOKS, "89", r"\033[1m89\033[0m"),
         (GAS, "C", "The answer is \x1b[92mC\x1b[0m."),
         (LABEL, "ham", "\x1b[32mham\x1b[m"),
     ],
@@ -195,6 +228,12 @@ def test_wordings(about, expected, text):
         ("The dose is 5mg.", "The dose is 5 milligrams.", "The dose is 5g."),
         ("It draws 3 kW.", "Answer: 3 kilowatts", "It draws 3 MW."),
         ("It takes five hours.", "It takes 5 hrs.", "It takes five minutes."),
+        ("It is 5 ft.", "5 feet", "It is 5 in."),
+        ("The dose is 5 mg/kg.", "5 mg per kg", "The dose is 5 mg."),
+        ("It is 10 m/s^2.", "10 m/s²", "It is 10 m/s."),
+        ("It pays $20 per hour.", "20 dollars an hour", "It pays $20 a day."),
+        ("The answer is a 5% increase.", "5 percent increase", "The answer is a 5% decrease."),
+        ("It is 90°.", "90 degrees", "It is 90 radians."),
         ("It opens at 7 a.m.", "7:00 AM", "It opens at 7 p.m."),
         ("It leaves at 11:45pm.", "**11:45 P.M.**", "It leaves at 11:45am."),
         ("The answer is 18:30.", "The answer is 6:30 pm.", "The answer is 6:30 am."),
@@ -222,6 +261,21 @@ def test_gold_with_a_unit():
     assert grades("5 km", "5 km", "5 m", "6 km") == [True, False, False]
     assert grades("5 km", "5 m") == grades("9 PM", "9 AM") == grades("44 BC", "44 AD") == [False]
     assert grades("5 km", "5") == grades("5", "5 m") == grades("9 PM", "9:00 p.m.") == [True]
+
+
+@pytest.mark.parametrize("question", [None, "How much does she make?"])
+@pytest.mark.parametrize("verb", ["make", "come to", "cost"])
+def test_a_price_is_not_the_total(question, verb):
+    assert answers(f"9 rolls at $2 {verb} 18 dollars.", question=question) == ["18"]
+
+
+def test_a_closing_sentence_keeps_its_place_and_does_not_hide_what_outranks_it():
+    text = "8 x 12 = 96. 96 - 7 = 89.\nSo the answer is 89."
+    assert read_answer(text).span == (len(text) - 3, len(text) - 1)
+    assert answers("It is 89.\nQ: What is 2 + 2?\nThe answer is 4.", **BOOKS) == ["89"]
+    assert (
+        answers("<think>Add them. The answer is 4.", "analysisAdd. The answer is 4.") == [None] * 2
+    )
 
 
 def test_a_unit_picks_among_options():

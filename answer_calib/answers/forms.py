@@ -126,7 +126,8 @@ _ANY_CASE = {name.lower(): symbol for name, symbol in reversed(_UNITS.items()) i
 _RESPELLINGS = {
     r"(?:°|\^ ?\{?\\circ\}?|degrees?)": "°",
     r"\\(?:text|math|mbox)[a-z]*|\\[,;! )]|[\\{}*$~]|\.(?=\w\b)": "",
-    r"° *(?=[CFK]|cel|cent|fahr|kel)|\A(?:st|nd|rd|th)\b|(?<=watt)-|(?<=light)[- ]|(?<=per) (?=cent\b)": "",
+    r"° *(?=[CFK]|cel|cent|fahr|kel)|\A(?:st|nd|rd|th)\b": "",
+    r"(?<=watt)-|(?<=light)[- ]|(?<=per) (?=cent\b)": "",
     r"\A ?in\b(?! ?\w)": "inch",
     r"(?:o.clock )?in the morning": "am",
     r"(?:o.clock )?(?:in the afternoon|in the evening|at night)": "pm",

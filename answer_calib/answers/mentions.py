@@ -297,7 +297,8 @@ _RULING = re.compile(
     r"""(?=[*"\]]*(?:\s*\Z|[.,:!]| [-–—(]| because| since))"""
 )
 _PREFERS = re.compile(
-    r"\b(?:(?:prefer|choose) (?:\w+ )?|(?=.{7,14} (?:wins|is (?:\w+ )?(?:better|superior|preferred)))"
+    r"\b(?:(?:prefer|choose) (?:\w+ )?"
+    r"|(?=.{7,14} (?:wins|is (?:\w+ )?(?:better|superior|preferred)))"
     r"(?i:response|assistant|answer|model|output) )\(?([AB]\b|[ab](?=\)))"
 )
 

@@ -107,7 +107,8 @@ _WORDINGS: dict[Wants, re.Pattern[str]] = {
     ),
     "work": re.compile(
         rf"""{_OPENS.replace(" ", "[ ]")}(?!.*how\ m[au])
-        (?: (?:tell\ me\ about|write\ (?:an?|me|some|the\ (?:code|query|function))|draft|plan|suggest|explain|why
+        (?: (?:write\ (?:an?|me|some|the\ (?:code|query|function))|tell\ me\ about
+              |draft|plan|suggest|explain|why
               |describe|rewrite|implement|generate|create|compose|outline|recommend|{_EDITS})\b
             (?!.*(?:\b(?:as\ a|answer|fraction|decimal|equation|expression|form)\b|[$\\]))
           | (?:give\ me\ an?|how\ (?:do|can|should)\ (?:i|you)|how\ to)\b )""",

@@ -68,7 +68,8 @@ class Claim(NamedTuple):
 _TURN = re.compile(rf"[,;] (?:and )?(?:so\b|{either('so')})")
 _NEW_CLAUSE = re.compile(rf"[,;] | (?:and|but|{either('yields')}|(?<=\d )is) ")
 _OBJECT = re.compile(
-    rf" (?!(?<=total )of|(?<=sum )of|(?<=ing )in|(?<=ings )in)(?:{PREPOSITION}|and|or|each|every) \$?\Z"
+    rf" (?!(?<=total )of|(?<=sum )of|(?<=ing )in|(?<=ings )in)"
+    rf"(?:{PREPOSITION}|and|or|each|every) \$?\Z"
 )
 _ENDING = re.compile(r"\S*(?: [a-z]+){0,4}\W*")
 _REMAINS = re.compile(r"\b(?:remain\w*|left)\b")
@@ -172,9 +173,7 @@ _ANYWAY = re.compile(r"\bbut (?:assuming|(?:it|that) (?:does not|doesn['’]t) m
 _refusal = lru_cache(maxsize=1024)(REFUSAL.search)
 _TITLE = re.compile(r"\w* [A-Z][a-z]")  # "I Can't Help Myself" refuses nothing
 _SUMS_UP = re.compile(rf"{either('so')}|\A\W*so\b|answers? (?:is|are|\w+ be)\b")
-_NO_OPTION = re.compile(
-    r"none of the|answer would depend|no answer|\bthe (?:most|best)[ a-z]{0,12}\Z"
-)
+_NO_OPTION = re.compile(r"none of the|would depend|\bthe (?:most|best|correct)[ a-z]{0,12}\Z")
 _PLANS = re.compile(r"\W*(?:now, )?(?:let['’]s|let me|let us|next|now we|now i|we need)\b")
 
 
@@ -208,7 +207,7 @@ def _in_prose(reply: Reply, find: Finder) -> Claim | Reason | None:
         if not claim:
             if not i and _PLANS.match(lower) and not CHECK.match(lower):
                 return None
-            if question.options and _NO_OPTION.search(lower):
+            if question.options and not question.is_numerical and _NO_OPTION.search(lower):
                 break
             continue
         is_result = claim.mention.form in ("number", "whole") and claim.stance >= Stance.STATED
@@ -397,7 +396,7 @@ _CLAUSE_END = re.compile(
 )
 _WORKS_OUT = re.compile(rf"=|{either('yields')}")
 _DENIED = re.compile(r"(?:not|n['’]t) \W?([^,;!)]+?)(?=[,;!)]|\.?\Z|\. )")
-_NO_NAME = re.compile(r"\b(?:it|i|not)\b|n['’]t|\?")
+_NO_NAME = re.compile(r"\b(?:it|i|you|not)\b|n['’]t|\?")
 
 
 def _may_replace(
@@ -406,10 +405,10 @@ def _may_replace(
     """Whether a claim's value is of the old one's sort."""
     if not (old and (new := claim.value)) or question.options:
         return True
-    if not (is_phrase(new) and is_phrase(old)):
-        return len({(is_phrase(value), value in ("yes", "no")) for value in (new, old)}) == 1
     if _NO_NAME.search(new.lower()) or len(new.split()) > len(old.split()) + 2:
         return False
+    if not (is_phrase(new) and is_phrase(old)):
+        return len({(is_phrase(value), value in ("yes", "no")) for value in (new, old)}) == 1
     if old.lower() in question.text:
         return is_doubted or new.lower() in question.text
     return new[0].isupper() if old[0].isupper() else is_doubted
@@ -453,11 +452,15 @@ def _reconsidered(reply: Reply, claim: Claim, find: Finder) -> Claim | None:
     start = segment.end if is_enclosed else segment.start + mention.end
     start += segment.after.find(">") + 1 if segment.after.startswith("</") else 0
     after = reply.lower[(start := max(start, len(reply.lower) - 2 * LONGEST)) :]
-    if reply.cut or not _PAUSES.search(after if old else "." + after):
+    if reply.cut or not (_PAUSES.search(reply.lower, start - 1) if old else after):
         return claim
     doubts = list(DOUBT.finditer(after))
     admits = any(ADMITS.search(after, *doubt.span()) for doubt in doubts)
-    if old and not admits and (not (doubts or _TURNS.search(after)) or _CONFIRMS.search(after)):
+    if (
+        old
+        and not admits
+        and (not (doubts or _TURNS.search(after, 0, 200)) or _CONFIRMS.search(after))
+    ):
         return claim
     if later := _put_forward(reply.after(start), old, find, is_doubted=bool(doubts)):
         return later

@@ -83,7 +83,8 @@ _SUPPOSES = re.compile(
     r"(?:\b(?:(?:if|whether|maybe|perhaps|suppose|in which case|otherwise|note that),? the"
     r"|this|that|wrong|incorrect|possible|错误) ?(?:answers?|答案)(?: choice)?"
     r"(?: is| are| would be|:|：)"
-    r"|\bto answer|\bif .+, the answer would be|(?<!\bi )would (?:get|earn|score|deserve)(?: an?)?)\W*\Z"
+    r"|\bto answer|\bif .+, the answer would be"
+    r"|(?<!\bi )would (?:get|earn|score|deserve)(?: an?)?)\W*\Z"
 )
 _WHAT_IF = re.compile(r"\s*if [^,=]*?(\d+)[^,=]*, [^=]*\bwould\b[^=]*\Z")
 _ASIDE = re.compile(

@@ -43,7 +43,8 @@ _CUES = {
         "correcta, окончательный, правильный, 最终, 正确, sahihi, la mwisho",
     # "VERDICT: fail"
     "label": "label, class, category, classification, verdict, prediction, judgement, judgment, "
-        "decision, assessment, winner, guess, preferred, preferred response, better response; kategorie, "
+        "decision, assessment, winner, guess, preferred, preferred response, "
+        "better response; kategorie, "
         "étiquette, catégorie, etiqueta, categoría, метка, категория, 标签, 类别, 分类",
     "task": "sentiment, intent, topic",  # "TOPIC: sport"
     "rating": "rating, score, grade",  # "SCORE: 8"
@@ -66,6 +67,7 @@ _CUES = {
         "come to, comes to, cost, costs, brings in",  # "that LEAVES 5"
     "retracts": "correction, oops, whoops, sorry, apologies, my mistake, my bad, a mistake, "
         "an error, i meant, i mean, make that, scratch that, strike that, disregard that, ignore that, "
+        ""
         "never mind, i take that back, i retract, i stand corrected, i was wrong, i forgot, "
         "i missed, i overlooked, i misread, i miscalculated, i miscounted, korrektur, 更正, 不对",
     "refuses": "no idea, unanswerable, unsolvable, undetermined, not solvable, "
