@@ -1,4 +1,4 @@
-"""How fast paths are read on one core, and how the time grows with their length and variety.
+"""How well and how fast paths are read, and how the time grows with their length and variety.
 
 python benchmarks/reading.py [--source RELEASE] [--questions N]
 
@@ -9,11 +9,14 @@ except that grouping is timed by the clock, since Math-Verify runs in another pr
 import argparse
 import random
 import time
+from collections import Counter
 
 import pandas as pd
 from results import save
 
-from answer_calib.answers.standard import StandardProtocol, read_answer
+from answer_calib import read_answer
+from answer_calib.answers.standard import StandardProtocol
+from answer_calib.core.ballot import grade
 from answer_calib.core.records import Question
 
 PIECES = [
@@ -37,7 +40,8 @@ def made_up(count):
             ]
             ending = rng.choice(["The answer is {}.", "So she has {} pens.", "$\\boxed{{{}}}$"])
             paths.append("\n".join([*steps, ending.format(boxes * pens + rng.randint(0, 1))]))
-        yield Question(question=f"Ada has {boxes} boxes of {pens}. How many pens?", paths=paths)
+        question = f"Ada has {boxes} boxes of {pens}. How many pens?"
+        yield Question(question=question, gold=str(boxes * pens), paths=paths)
 
 
 def pools(source, count):
@@ -50,27 +54,35 @@ def pools(source, count):
         yield f"{dataset} {prompt}", Release(source).pool(dataset, prompt)[:count]
 
 
-def throughput(source, count):
-    """Every path is read afresh, although the protocol reads a repeated one only once."""
-    paths = seconds = 0
+def vote_is_right(graded):
+    votes = Counter(filter(None, graded.ballot.answers))
+    return bool(votes) and votes.most_common(1)[0][0] in graded.right_answers
+
+
+def accuracy_and_speed(source, count):
     for name, questions in pools(source, count):
-        start = time.process_time()
-        for q in questions:
-            for path in q.paths:
-                read_answer(path.text, question=q.question, choices=q.choices)
-        spent, read = time.process_time() - start, sum(len(q.paths) for q in questions)
-        yield {"pool": name, "paths": read, "paths a second": round(read / spent)}
-        paths, seconds = paths + read, seconds + spent
-    yield {"pool": "all", "paths": paths, "paths a second": round(paths / seconds)}
+        protocol, seconds, graded = StandardProtocol(), 0, []
+        for question in questions:
+            start = time.process_time()
+            protocol.read(question)
+            seconds += time.process_time() - start
+            graded.append(grade(question, protocol))
+        answers = [answer for each in graded for answer in each.ballot.answers]
+        right = sum(sum(each.correct) for each in graded)
+        yield {
+            "pool": name,
+            "vote (%)": round(100 * sum(map(vote_is_right, graded)) / len(graded), 2),
+            "paths right": right,
+            "wrong": len(answers) - right - answers.count(None),
+            "no answer": answers.count(None),
+            "paths a second": round(len(answers) / seconds),
+        }
 
 
 def seconds_for(lead, piece, size, choices):
-    text, times = lead + piece * (size // len(piece)), []
-    for _ in range(2):
-        start = time.process_time()
-        read_answer(text, question="How many?", choices=choices)
-        times.append(time.process_time() - start)
-    return min(times)
+    text, start = lead + piece * (size // len(piece)), time.process_time()
+    read_answer(text, question="How many?", choices=choices)
+    return time.process_time() - start
 
 
 def growth():
@@ -105,9 +117,9 @@ if __name__ == "__main__":
     args = parser.parse_args()
     save(
         "reading",
-        "The reader's speed",
-        "One core, in CPU time. Every path is read afresh.",
-        pd.DataFrame(throughput(args.source, args.questions)),
+        "The reader's accuracy and speed",
+        "A tied vote goes to the first answer. Speeds are for one core, in CPU time.",
+        pd.DataFrame(accuracy_and_speed(args.source, args.questions)),
         f"## Awkward paths\n\nThe slowest of {4 * len(PIECES)} paths that repeat a piece for 1 MB.",
         pd.DataFrame(growth()),
         "## Grouping\n\nSeconds by the clock to group answers that all differ.",

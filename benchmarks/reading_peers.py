@@ -24,7 +24,8 @@ import math_verify
 import pandas as pd
 from results import save, shared
 
-from answer_calib.answers.standard import StandardProtocol, read_answer
+from answer_calib import read_answer
+from answer_calib.answers.standard import StandardProtocol
 from answer_calib.core.ballot import grade
 from answer_calib.core.errors import InputError
 from answer_calib.core.records import Question

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from replies import answers, grades, same_answer
 
 from answer_calib import InputError, read_answer
-from answer_calib.answers.arithmetic import check_sums
+from answer_calib.learning.arithmetic import check_sums
 
 PENS = "Ada buys 3 boxes of 6 pens at $2 a box. How many pens does she have?"
 PLACES = {"A": "garden", "B": "kitchen", "C": "library", "D": "public library", "E": "station"}

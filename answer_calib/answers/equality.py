@@ -16,7 +16,7 @@ from math import isclose
 from . import symbolic
 from .forms import DATE, EQUALS, PROSE, SOLVED_FOR, is_maths, key, parts, plain
 from .numbers import is_rounding, spell, value_of
-from .questions import Asked, asked
+from .questions import Clues, clues_of
 from .reading import Reading
 from .symbolic import EXACT, ROUNDED, is_rounded
 from .vocabulary import either
@@ -35,7 +35,7 @@ def _close(a: str, b: str) -> bool:
 _OR, _AND = (re.compile(either(column), re.IGNORECASE) for column in ("otherwise", "joins"))
 
 
-def _is_ordered(items: list[str], question: Asked) -> bool:
+def _is_ordered(items: list[str], question: Clues) -> bool:
     are_marks = set(items) in ({"T", "F"}, {"Y", "N"})
     repeats = len(set(map(key, items))) < len(items)
     return question.in_order or (not question.for_all and (are_marks or repeats))
@@ -47,7 +47,7 @@ def _names(items: list[str]) -> list[str]:
     return names if len(set(names)) > 1 else []
 
 
-def _comparable(answer: str, question: Asked) -> str:
+def _comparable(answer: str, question: Clues) -> str:
     """A plain form, with any list in it spelt in one way."""
     if value_of(answer) is not None or DATE.fullmatch(answer) or len(items := parts(answer)) < 2:
         return answer
@@ -113,7 +113,7 @@ def _near(ordered: list[tuple[float, str]], value: float, tolerance: float) -> l
     return [ordered[i][1] for i in takewhile(lambda i: ordered[i][0] <= value + slack, following)]
 
 
-def grouped(answers: Iterable[str], question: Asked) -> dict[str, str]:
+def grouped(answers: Iterable[str], question: Clues) -> dict[str, str]:
     """For each plain form, the first one that is the same answer."""
     forms = {answer: _comparable(answer, question) for answer in answers}
     formulas = {_key(form): form for form in forms.values() if is_maths(form)}
@@ -138,7 +138,7 @@ def grouped(answers: Iterable[str], question: Asked) -> dict[str, str]:
 def same_answer(a: str, b: str) -> bool:
     """Whether two bare answers, written in any style, are the same. A blank equals nothing."""
     first, second = plain(a), plain(b)
-    return bool(first and second and grouped([first, second], asked(None))[second] == first)
+    return bool(first and second and grouped([first, second], clues_of(None))[second] == first)
 
 # %% ../../nbs/02_answers/10_equality.ipynb #41fba861
 def _marks(unit: str | None) -> set[str]:
@@ -185,7 +185,7 @@ def _subject(equation: str | None) -> str | None:
     return found[1] if equation and (found := SOLVED_FOR.match(equation)) else None
 
 
-def _solved(answer: str | None, reading: Reading, question: Asked) -> str | None:
+def _solved(answer: str | None, reading: Reading, question: Clues) -> str | None:
     if not answer or answer != reading.equation or question.for_equation:
         return answer
     left, right = EQUALS.split(answer)
@@ -194,7 +194,7 @@ def _solved(answer: str | None, reading: Reading, question: Asked) -> str | None
 
 
 def _with_equations(
-    answers: list[str | None], readings: list[Reading], question: Asked
+    answers: list[str | None], readings: list[Reading], question: Clues
 ) -> list[str | None]:
     subjects: dict[str | None, set[str]] = defaultdict(set)
     for answer, reading in zip(answers, readings, strict=True):
@@ -212,12 +212,12 @@ def _with_equations(
     return list(map(whole, answers, readings))
 
 # %% ../../nbs/02_answers/10_equality.ipynb #55441e35
-def _merged(answers: list[str | None], question: Asked) -> list[str | None]:
+def _merged(answers: list[str | None], question: Clues) -> list[str | None]:
     shown = grouped(filter(None, answers), question) if len({*answers}) > 1 else {}
     return [answer and shown.get(answer, answer) for answer in answers]
 
 
-def pooled(readings: list[Reading], question: Asked) -> list[Reading]:
+def pooled(readings: list[Reading], question: Clues) -> list[Reading]:
     """The readings of a question's values, with equal answers spelt alike."""
     is_plain = all(r.answer == readings[0].answer and not (r.unit or r.equation) for r in readings)
     if is_plain or question.for_literal:
@@ -234,7 +234,7 @@ def pooled(readings: list[Reading], question: Asked) -> list[Reading]:
 _NAMES_ONLY = re.compile(r"(?>(?:_\{[^{}]*\}|_\w|\\[a-z]+|[^\d=])+)")
 
 
-def _beside(reading: Reading, other: Reading, question: Asked) -> Reading:
+def _beside(reading: Reading, other: Reading, question: Clues) -> Reading:
     """A reading as it is meant beside another."""
     if (answer := reading.answer or "") != reading.equation or other.answer == other.equation:
         return reading
@@ -243,7 +243,7 @@ def _beside(reading: Reading, other: Reading, question: Asked) -> Reading:
     return Reading(plain(right)) if is_name else reading
 
 
-def is_right(voters: list[Reading], gold: Reading, question: Asked) -> bool:
+def is_right(voters: list[Reading], gold: Reading, question: Clues) -> bool:
     """Whether the paths that vote together would also vote with gold."""
     distinct = {(r.answer, r.unit, r.equation): r for r in voters}.values()
     if any(_compete(reading.unit, gold.unit) for reading in distinct):

@@ -16,7 +16,7 @@ from typing import Literal, NamedTuple
 from . import forms
 from .forms import DATE, PROSE, key, lowered, parts, plain, tidy, words
 from .numbers import find_number_words, find_numbers, is_rounding, value_of
-from .questions import VERDICTS, Asked, Options, spaced
+from .questions import VERDICTS, Clues, Options, spaced
 from .segments import Segment, blanked
 from .vocabulary import BEING, PREPOSITION, REASON, either, entries, present
 
@@ -49,7 +49,7 @@ _UNIT_IF_ASKED = {
 }
 
 
-def _with_letter(lettered: re.Match[str], question: Asked) -> str | None:
+def _with_letter(lettered: re.Match[str], question: Clues) -> str | None:
     text, number, letter = lettered.string, lettered[1], lettered[2].lower()
     is_term = text.strip() == lettered[0] and number.isdigit() and not question.wants
     is_name = letter == "b" and (question.for_thing or number.startswith("0."))
@@ -61,7 +61,7 @@ def _with_letter(lettered: re.Match[str], question: Asked) -> str | None:
     return plain(f"${lettered[0]}" if is_scale else number)
 
 
-def measured(found: Mention, segment: Segment, question: Asked) -> Mention:
+def measured(found: Mention, segment: Segment, question: Clues) -> Mention:
     """A mention with its unit, if it is a quantity."""
     (value, start, end, form, *_), text = found, segment.text
     if not value or not value.lstrip("-")[:1].isdigit():
@@ -122,7 +122,7 @@ def _is_tied(lower: str, start: int, end: int) -> bool:
 
 
 @lru_cache(maxsize=256)  # the paths of one question often end in the same words
-def _numbers(text: str, question: Asked) -> list[Mention]:
+def _numbers(text: str, question: Clues) -> list[Mention]:
     lower = lowered(text)
     found = [Mention(*n, "number") for n in find_numbers(lower) if not _is_tied(lower, *n[1:])]
     if not (question.for_date or _MAY_BE_COMPOUND.search(lower)):
@@ -155,7 +155,7 @@ OPENING = re.compile(
 _DEFINES = re.compile(r"\b(?:where|when|for|if|at)\b[^,$]{0,9}\Z|\bwhere\b[^,$]*\Z")
 
 
-def _formula(text: str, question: Asked, *, opens: bool) -> Mention | None:
+def _formula(text: str, question: Clues, *, opens: bool) -> Mention | None:
     runs: list[list[re.Match[str]]] = []
     for found in _FORMULA.finditer(text) if "\\" in text or text.count("$") > 1 else ():
         is_alike = runs and runs[-1][-1][0].count("=") == found[0].count("=") < 2
@@ -186,7 +186,7 @@ _UNKNOWN = re.compile(r"(?:\bor |, |/ ?)\W?unknown\b(?! [a-z]+ [a-z])|\bunknown\
 _FUNCTION_WORD = re.compile(rf"{BEING}|{PREPOSITION}|\b(?:the|an?|and|or)\b")
 
 
-def _is_list(lower: str, question: Asked) -> bool:
+def _is_list(lower: str, question: Clues) -> bool:
     if lower[:1] in "[{" and tidy(lower)[-1:] in "]}":
         return True
     if question.wants == "number" or _DIGIT.search(lower):
@@ -199,14 +199,14 @@ def _is_list(lower: str, question: Asked) -> bool:
     return are_short and len(items) >= (2 if is_wanted else 3)
 
 
-def bare_value(text: str, question: Asked) -> str | None:
+def bare_value(text: str, question: Clues) -> str | None:
     """The plain form of a text that is only an answer. "Unknown" must be on offer."""
     is_unknown = words(text[:20]) == "unknown" and _UNKNOWN.search(question.text)
     return "Unknown" if is_unknown else plain(text)
 
 
 @lru_cache(maxsize=256)
-def _statement(text: str, question: Asked) -> Mention | None:
+def _statement(text: str, question: Clues) -> Mention | None:
     if found := _formula(text, question, opens=True):
         return found
     lower = lowered(text)
@@ -244,12 +244,12 @@ _GIVES = re.compile(r"\A\s*|(?:\b(?:is|be|returns?|prints?|gives|outputs?):?|==)
 _OPENS_CLAUSE = re.compile(rf"\A[\s*]*|(?:\bso|{either('so')}),? \**")
 
 
-def _repeats(phrase: str, question: Asked) -> bool:
+def _repeats(phrase: str, question: Clues) -> bool:
     own = set(words(phrase).split()) - {"so", "the", "therefore", "thus", "actually"}
     return bool(own) and len(own & set(words(question.text).split())) >= 0.6 * len(own)
 
 
-def _completion(lower: str, question: Asked) -> tuple[int, int] | None:
+def _completion(lower: str, question: Clues) -> tuple[int, int] | None:
     for stop in (len(lower), lower.find(", ", 12)):
         if (copula := COPULA.match(lower, 0, stop)) and re.search("[a-z]", copula[1]):
             if words(copula[1]).split()[-1:] == ["it"] or _repeats(copula[1], question):
@@ -259,7 +259,7 @@ def _completion(lower: str, question: Asked) -> tuple[int, int] | None:
     return None
 
 
-def _yes_or_no(segment: Segment, question: Asked) -> list[Mention]:
+def _yes_or_no(segment: Segment, question: Clues) -> list[Mention]:
     if question.wants == "verdict" or not (question.wants or segment.before.strip()):
         for clause in _OPENS_CLAUSE.finditer(segment.lower):
             if verdict := _VERDICT.match(segment.lower, clause.end()):
@@ -267,7 +267,7 @@ def _yes_or_no(segment: Segment, question: Asked) -> list[Mention]:
     return []
 
 
-def _phrase(segment: Segment, question: Asked) -> list[Mention]:
+def _phrase(segment: Segment, question: Clues) -> list[Mention]:
     is_sum = question.is_numerical and _DIGIT.search(segment.text)
     if is_sum or question.wants in ("number", "rating", "verdict"):
         return []
@@ -303,7 +303,7 @@ _PREFERS = re.compile(
 )
 
 
-def _ruling(segment: Segment, question: Asked) -> list[Mention]:
+def _ruling(segment: Segment, question: Clues) -> list[Mention]:
     text = segment.text
     if segment.role == "whole" and re.search(r"[\n.]\s*\w", text):
         return []
@@ -321,7 +321,7 @@ _PRONOUN = re.compile(r"\b(?:(?:the|these|in just) [a-z]+|(?:of|for) one)\Z")  #
 _DESCRIBED = re.compile(r"(?<=[a-z])(?:, (?:which|who|an?|by|[a-z]+ed)\b| \()")
 
 
-def _is_bare(segment: Segment, question: Asked) -> bool:
+def _is_bare(segment: Segment, question: Clues) -> bool:
     phrase = _DESCRIBED.split(segment.lower.strip())[0]
     if not PROSE.search(phrase):
         return len(phrase) < 80 and "\n" not in phrase and ". " not in phrase
@@ -333,7 +333,7 @@ def _is_bare(segment: Segment, question: Asked) -> bool:
     return len(phrase.split()) <= size and "\n" not in phrase and not is_sentence
 
 
-def _whole(segment: Segment, question: Asked) -> Mention | None:
+def _whole(segment: Segment, question: Clues) -> Mention | None:
     """The one value that a segment is, or that it opens or closes with."""
     text, role = segment.text, segment.role
     if role == "box":
@@ -344,7 +344,7 @@ def _whole(segment: Segment, question: Asked) -> Mention | None:
     return stated or _formula(text, question, opens=False)
 
 
-def _amounts(segment: Segment, question: Asked) -> list[Mention]:
+def _amounts(segment: Segment, question: Clues) -> list[Mention]:
     text, is_prose = segment.text, segment.role == "prose"
     is_worded = question.wants == "verdict" or (question.wants == "name" and not question.given)
     may_count = not is_prose or question.options or not is_worded
@@ -355,7 +355,7 @@ def _amounts(segment: Segment, question: Asked) -> list[Mention]:
     return [measured(number, segment, question) for number in numbers]
 
 
-def values_in(segment: Segment, question: Asked) -> list[Mention]:
+def values_in(segment: Segment, question: Clues) -> list[Mention]:
     """The numbers, formulas and phrases that a segment mentions."""
     text, role = segment.text, segment.role
     if question.for_literal and (found := _literal(segment)):
@@ -471,7 +471,7 @@ def _by_value(answer: str, unit: str | None, options: Options, *, rounds: bool) 
     return near[0] if len(near) == 1 else None
 
 # %% ../../nbs/02_answers/06_mentions.ipynb #f096326a
-def options_in(segment: Segment, question: Asked) -> list[Mention]:
+def options_in(segment: Segment, question: Clues) -> list[Mention]:
     """The options that a segment mentions, by label, by words or by value."""
     options, text = question.options, segment.text
     if not options or (segment.role == "whole" and "\n" in text.strip()):

@@ -11,7 +11,7 @@ from functools import lru_cache
 
 from .forms import bare, lowered
 from .mentions import Mention
-from .questions import Asked, Options
+from .questions import Clues, Options
 from .segments import Segment
 from .stances import DOUBT, REJECTS
 from .vocabulary import REASON, either
@@ -107,7 +107,7 @@ def _unlisted(segment: Segment, options: Options) -> str | None:
     return ", ".join(kept) if left_out or not every[2] else None
 
 
-def sets_in(segment: Segment, question: Asked) -> list[Mention]:
+def sets_in(segment: Segment, question: Clues) -> list[Mention]:
     """The set of options that a segment lists."""
     options, (_, _, role, text, lower, before, after) = question.options, segment
     if not options or (role != "cue" and re.match(r"\W*(?:and|also)\b", lower)):

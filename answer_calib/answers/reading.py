@@ -18,14 +18,14 @@ from . import segments, stances
 from .forms import LONGEST, equation_in, is_phrase, lowered
 from .mentions import BOLD, REFUSAL, Form, Mention
 from .numbers import localised, results
-from .questions import MONEY, Asked
+from .questions import MONEY, Clues
 from .segments import Reply, Segment, flagged, segmented, sentences, uncoloured
 from .stances import ADMITS, CHECK, CONCLUDES, DOUBT, LEAD_IN, Stance
 from .vocabulary import AUXILIARY, BEING, PREPOSITION, either
 
 # %% ../../nbs/02_answers/08_reading.ipynb #7e9ef74f
 Reason = Literal["refused", "cut off", "unreadable", "not a short answer"]
-Finder = Callable[[Segment, Asked], list[Mention]]  # stage 2, which each kind of answer supplies
+Finder = Callable[[Segment, Clues], list[Mention]]  # stage 2, which each kind of answer supplies
 
 
 @dataclass(frozen=True)
@@ -76,7 +76,7 @@ _REMAINS = re.compile(r"\b(?:remain\w*|left)\b")
 _NEXT_WORDS = re.compile(r"\** ([^\W\d]+)(?: ([^\W\d]+))?")
 
 
-def _closes(last: Mention, other: Mention, lower: str, question: Asked) -> bool:
+def _closes(last: Mention, other: Mention, lower: str, question: Clues) -> bool:
     """Whether the last number has a clause of its own, as in ", making $21"."""
     if not (
         _NEW_CLAUSE.search(lower, other.end, last.start) and _ENDING.fullmatch(lower, last.end)
@@ -86,7 +86,7 @@ def _closes(last: Mention, other: Mention, lower: str, question: Asked) -> bool:
     return bool(is_left) or not _OBJECT.search(lower, max(0, last.start - 18), last.start)
 
 
-def _is_asked_for(number: Mention, lower: str, question: Asked, *, closes: bool) -> bool:
+def _is_asked_for(number: Mention, lower: str, question: Clues, *, closes: bool) -> bool:
     is_money = lower.endswith(("$", "$ ", "€", "£"), 0, number.start)
     if not question.unit or is_money:
         return is_money and question.unit == MONEY
@@ -96,7 +96,7 @@ def _is_asked_for(number: Mention, lower: str, question: Asked, *, closes: bool)
     return closes and not re.search(r"[\w%]", lower[number.end :])
 
 
-def _best_number(claims: list[Claim], segment: Segment, question: Asked) -> Claim:
+def _best_number(claims: list[Claim], segment: Segment, question: Clues) -> Claim:
     lower, last = segment.lower, claims[-1].mention
     is_given = (last.amount or last.value) in question.given
     closing = last if not is_given and _closes(last, claims[-2].mention, lower, question) else None
@@ -140,7 +140,7 @@ def _best_option(claims: list[Claim], segment: Segment) -> Claim:
     return best._replace(stance=Stance.HEDGED) if is_open else best
 
 
-def _best(segment: Segment, question: Asked, find: Finder) -> Claim | None:
+def _best(segment: Segment, question: Clues, find: Finder) -> Claim | None:
     if not (mentions := find(segment, question)):
         return None
     judged = zip(stances.stances(mentions, segment, question), mentions, strict=True)
@@ -158,7 +158,7 @@ def _best(segment: Segment, question: Asked, find: Finder) -> Claim | None:
 _best_alone = lru_cache(maxsize=256)(_best)  # the paths of a question flag the same few words
 
 
-def claim_of(segment: Segment, question: Asked, find: Finder) -> Claim | None:
+def claim_of(segment: Segment, question: Clues, find: Finder) -> Claim | None:
     """The best mention that a segment leaves standing. A flag is judged in its own sentence."""
     if segment.role == "prose":
         return _best(segment, question, find)
@@ -177,7 +177,7 @@ _NO_OPTION = re.compile(r"none of the|would depend|\bthe (?:most|best|correct)[ 
 _PLANS = re.compile(r"\W*(?:now, )?(?:let['’]s|let me|let us|next|now we|now i|we need)\b")
 
 
-def _refuses(segment: Segment, claim: Claim | None, question: Asked) -> bool:
+def _refuses(segment: Segment, claim: Claim | None, question: Clues) -> bool:
     if claim and claim.value and (question.options or segment.lower.lstrip("$*")[:1].isdigit()):
         return False
     if not (refusal := _refusal(segment.lower[:300])):
@@ -185,7 +185,7 @@ def _refuses(segment: Segment, claim: Claim | None, question: Asked) -> bool:
     return not (_TITLE.match(segment.text, refusal.end()) or _ANYWAY.search(segment.lower))
 
 
-def _agreed(passed: list[Claim], question: Asked) -> Claim | None:
+def _agreed(passed: list[Claim], question: Clues) -> Claim | None:
     """The best of the claims that decide nothing alone."""
     best = max(passed, key=lambda claim: claim.stance, default=None)
     if not (best and question.options):
@@ -341,7 +341,7 @@ def _unflagged(reply: Reply, find: Finder) -> Claim | Reason | None:
 _MORE_THAN_A_VALUE = re.compile(rf"\n|\. |answer|\\boxed|<\||\A(?=(?:\S+ ){{3}})[^,]* {BEING} ")
 
 
-def _is_passage(segment: Segment, question: Asked) -> bool:
+def _is_passage(segment: Segment, question: Clues) -> bool:
     text = segment.lower.strip()
     is_literal = question.for_literal and (segment.role == "field" or "\n" not in text)
     if segment.role not in ("tag", "field") or question.told == "text" or is_literal:
@@ -400,7 +400,7 @@ _NO_NAME = re.compile(r"\b(?:it|i|you|not)\b|n['’]t|\?")
 
 
 def _may_replace(
-    claim: Claim, old: str | None, question: Asked, *, is_doubted: bool = True
+    claim: Claim, old: str | None, question: Clues, *, is_doubted: bool = True
 ) -> bool:
     """Whether a claim's value is of the old one's sort."""
     if not (old and (new := claim.value)) or question.options:
@@ -501,7 +501,7 @@ def _select(reply: Reply, find: Finder) -> Claim | Reason | None:
     return _reconsidered(reply, found, find) if isinstance(found, Claim) else found
 
 
-def _read(text: str, question: Asked, find: Finder, ran_out: bool = False) -> Reading:
+def _read(text: str, question: Clues, find: Finder, ran_out: bool = False) -> Reading:
     shown = uncoloured(text)
     claim = _select(segmented(shown, question, ran_out=ran_out), find)
     if not isinstance(claim, Claim) or not claim.value:
@@ -520,7 +520,7 @@ def _read(text: str, question: Asked, find: Finder, ran_out: bool = False) -> Re
 _read_closing = lru_cache(maxsize=256)(_read)
 
 
-def read(text: str, question: Asked, find: Finder, *, ran_out: bool = False) -> Reading:
+def read(text: str, question: Clues, find: Finder, *, ran_out: bool = False) -> Reading:
     """The answer that a path concludes with."""
     at = 0 if ran_out or question.is_judging else segments.closing_start(text, question)
     if at and (found := _read_closing(text[at:], question, find)).span and found.is_flagged:
@@ -529,7 +529,7 @@ def read(text: str, question: Asked, find: Finder, *, ran_out: bool = False) -> 
     return _read(text, question, find, ran_out)
 
 # %% ../../nbs/02_answers/08_reading.ipynb #c11af027
-def read_given(text: str, question: Asked, find: Finder) -> Reading:
+def read_given(text: str, question: Clues, find: Finder) -> Reading:
     """A path's `answer`, or gold. It is the answer alone, or else a solution that flags one."""
     is_solution = re.search(r'####|\\boxed|answer is|<answer>|"answer":', text)
     if is_solution and (reading := read(text, question, find)).answer:

@@ -17,7 +17,7 @@ from typing import Literal, NamedTuple, Self
 from .calls import call_parts
 from .forms import LONGEST, lowered, parts, plain, tidy
 from .numbers import is_rewritten, localised
-from .questions import Asked, spaced
+from .questions import Clues, spaced
 from .structures import answer_in, json_parts, named_answer
 from .vocabulary import either, entries, present
 
@@ -47,7 +47,7 @@ class Reply:
 
     text: str
     lower: str
-    question: Asked
+    question: Clues
     cut: bool = False  # whether it ran out of tokens
     has_code: bool = False
     data_end: int = 0  # where its last JSON value or tool call ends
@@ -220,7 +220,7 @@ _HINTED = {hint: remark for remark, hints in _REMARKS.items() for hint in hints}
 _ASKS_HOW_SURE = re.compile(r"\A(?!.*your).*(?:confidence|probability)")
 
 
-def _remarks(lower: str, question: Asked) -> Iterator[tuple[int, int]]:
+def _remarks(lower: str, question: Clues) -> Iterator[tuple[int, int]]:
     start = max(0, len(lower) - 300)
     tail = lower[start:]
     for remark in {_HINTED[hint] for hint in filter(tail.__contains__, _HINTED)}:
@@ -234,7 +234,7 @@ _ONLY_JSON = re.compile(r"(?:```(?:json)?\s*)?\{.*\}(?:\s*```)?", re.DOTALL)
 _KEYS = entries("label", "task", "rating")
 
 
-def _field(text: str, question: Asked) -> tuple[str, tuple[int, int]] | None:
+def _field(text: str, question: Clues) -> tuple[str, tuple[int, int]] | None:
     """The JSON field that holds the answer: by its name, or because its value is an option."""
     if named := named_answer(text):
         return named
@@ -261,7 +261,7 @@ def _data(text: str, *, is_literal: bool) -> list[tuple[int, int]]:
     return [p[:2] for p in [*call_parts(text), *objects] if not (is_literal and p.is_whole)]
 
 # %% ../../nbs/02_answers/05_segments.ipynb #9cb07c85
-def segmented(text: str, question: Asked, *, ran_out: bool = False) -> Reply:
+def segmented(text: str, question: Clues, *, ran_out: bool = False) -> Reply:
     """A path without its thoughts, invented questions, code, data and remarks."""
     lower = lowered(text)
     start, stop = after_thinking(lower)
@@ -294,7 +294,7 @@ _OUTRANKS = ("<", "[", "{", "`", "_", "◁", "verdict", "grade:")
 _CLOSING = re.compile(r"(?:[a-z]+,? )?the (?:[a-z]+ )?answer is [^\n]{1,60}\s*")
 
 
-def closing_start(text: str, question: Asked) -> int:
+def closing_start(text: str, question: Clues) -> int:
     """Where such a sentence starts, or else 0."""
     if (at := text.rfind(" answer is ", -100)) < 2:
         return 0

@@ -14,7 +14,7 @@ from itertools import pairwise
 
 from .mentions import COUNTS, OPENING, Mention
 from .numbers import is_rewritten, results
-from .questions import Asked
+from .questions import Clues
 from .segments import Segment
 from .vocabulary import BEING, REASON, either
 
@@ -102,7 +102,7 @@ def in_aside(mention: Mention, segment: Segment) -> bool:
     return any(start <= mention.start < end for start, end in _asides(segment.lower))
 
 
-def _only_describes(before: str, after: str, question: Asked) -> bool:
+def _only_describes(before: str, after: str, question: Clues) -> bool:
     if len(before.split()) < 2:
         return bool(re.match(r"(?! is | was )(?: [^\W\d]+){4}", after))
     is_about_it = question.echo(before) or re.search(r"\b(?:it|that|so)\b", before)
@@ -110,7 +110,7 @@ def _only_describes(before: str, after: str, question: Asked) -> bool:
     return not question.echo(before.split()[-1]) and sum(map(bool, signs)) < 2
 
 
-def _is_aside(mention: Mention, segment: Segment, question: Asked) -> bool:
+def _is_aside(mention: Mention, segment: Segment, question: Clues) -> bool:
     lower, (_, start, end, form, *_) = segment.lower, mention
     if form == "number" and _POINTS.search(lower, max(0, start - 20), start):
         return True
@@ -147,13 +147,13 @@ def opens(mention: Mention, segment: Segment) -> bool:
     return bool(is_first) and not _GOES_ON.match(segment.lower, mention.end)
 
 
-def is_new(mention: Mention, segment: Segment, question: Asked) -> bool:
+def is_new(mention: Mention, segment: Segment, question: Clues) -> bool:
     """Whether the path worked a number out, or at least the question did not give it."""
     value = mention.amount or mention.value
     return value not in question.given or value in results(segment.before + segment.lower)
 
 
-def _of_number(mention: Mention, segment: Segment, question: Asked) -> Stance:
+def _of_number(mention: Mention, segment: Segment, question: Clues) -> Stance:
     lower, tail = segment.lower, segment.before[-400:] + segment.lower[: mention.start]
     if not question.options and _AGREES.search(lower):
         return Stance.CHECKED
@@ -195,7 +195,7 @@ def _of_option(mention: Mention, segment: Segment) -> Stance:
     return Stance.STATED if is_forward or _mark_of(mention, lower) else Stance.MENTIONED
 
 
-def _stance(mention: Mention, segment: Segment, question: Asked) -> Stance:
+def _stance(mention: Mention, segment: Segment, question: Clues) -> Stance:
     if _is_rejected(mention, segment):
         return Stance.REJECTED
     if _is_aside(mention, segment, question):
@@ -235,7 +235,7 @@ _AND = re.compile(
 )
 
 
-def stances(mentions: list[Mention], segment: Segment, question: Asked) -> list[Stance]:
+def stances(mentions: list[Mention], segment: Segment, question: Clues) -> list[Stance]:
     """The stance of each mention in a segment."""
     found, hedged = [_stance(mention, segment, question) for mention in mentions], set[str | None]()
     for i, (a, b) in enumerate(pairwise(mentions)):

@@ -12,7 +12,7 @@ from .equality import is_right, pooled
 from .forms import is_phrase
 from .mentions import Mention, values_in
 from .numbers import value_of
-from .questions import Asked, asked, options_of
+from .questions import Clues, clues_of, options_of
 from .reading import Reading, read, read_given
 from .segments import Segment, may_hold_data
 from .structured import recognised
@@ -25,7 +25,7 @@ from ..core.records import Question, ReasoningPath
 class Value(ProseKind):
     """Whichever of a number, a formula or a phrase the question and its paths point to."""
 
-    def mentions(self, segment: Segment, question: Asked) -> list[Mention]:
+    def mentions(self, segment: Segment, question: Clues) -> list[Mention]:
         return values_in(segment, question)
 
     def reading(self, path: ReasoningPath, question: Question) -> Reading:
@@ -45,7 +45,7 @@ class Value(ProseKind):
             return [
                 r if r.is_flagged or r.answer not in phrases else r.spelt(None) for r in readings
             ]
-        for_name, kept = asked(question.question, "name"), {None, *phrases}
+        for_name, kept = clues_of(question.question, "name"), {None, *phrases}
         return [
             r if r.is_flagged or r.answer in kept else read(path.text, for_name, self.mentions)
             for r, path in zip(readings, question.paths, strict=True)

@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from .forms import bare, text_key
 from .mentions import REFUSAL, Mention, options_in
 from .option_sets import sets_in
-from .questions import Asked, Options, Wants, asked, options_of, spaced
+from .questions import Clues, Options, Wants, clues_of, options_of, spaced
 from .reading import OUT_OF_TOKENS, Reading, ending, read, withheld
 from .segments import Segment, without_thoughts
 from ..core.ballot import Ballot
@@ -132,13 +132,13 @@ class ProseKind(KindProtocol):
 
     told: Wants | None = None  # the sort of answer, where the kind settles it
 
-    def mentions(self, segment: Segment, question: Asked) -> list[Mention]:
+    def mentions(self, segment: Segment, question: Clues) -> list[Mention]:
         """What in a segment could be an answer of this kind."""
         raise NotImplementedError
 
-    def about(self, question: Question) -> Asked:
+    def about(self, question: Question) -> Clues:
         """What the stages may know of the question."""
-        return asked(question.question, self.told)
+        return clues_of(question.question, self.told)
 
     def find(self, reply: str, question: Question) -> str | None:
         return read(reply, self.about(question), self.mentions).answer
@@ -180,7 +180,7 @@ class Text(ProseKind):
 
     told = "text"
 
-    def mentions(self, segment: Segment, question: Asked) -> list[Mention]:
+    def mentions(self, segment: Segment, question: Clues) -> list[Mention]:
         text = bare(segment.text) or segment.text.strip()
         start = max(0, segment.text.find(text))
         return [] if segment.role == "prose" else [Mention(text, start, start + len(text), "words")]
@@ -198,12 +198,12 @@ _ANY_LETTER = options_of(None, dict.fromkeys("ABCDEFGHIJ", ""))
 class Choice(ProseKind):
     """One of a question's options."""
 
-    def mentions(self, segment: Segment, question: Asked) -> list[Mention]:
+    def mentions(self, segment: Segment, question: Clues) -> list[Mention]:
         return options_in(segment, question)
 
-    def about(self, question: Question) -> Asked:
+    def about(self, question: Question) -> Clues:
         options = options_of(question.question, question.choices) or _ANY_LETTER
-        return asked(question.question, self.told, options)
+        return clues_of(question.question, self.told, options)
 
     def given(self, value: str, question: Question) -> str | None:
         options = self.about(question).options or Options(())
@@ -230,10 +230,10 @@ class Label(ProseKind):
 
     told = "label"
 
-    def about(self, question: Question) -> Asked:
-        return asked(question.question, self.told, options_of(None, question.choices))
+    def about(self, question: Question) -> Clues:
+        return clues_of(question.question, self.told, options_of(None, question.choices))
 
-    def mentions(self, segment: Segment, question: Asked) -> list[Mention]:
+    def mentions(self, segment: Segment, question: Clues) -> list[Mention]:
         text = segment.text
         if options := question.options:
             keys = [key.upper() for key, _ in options.pairs]
@@ -273,7 +273,7 @@ def _spelt_as(text: str, names: dict[str, str]) -> str | None:
 class MultiChoice(Choice):
     """A set of options."""
 
-    def mentions(self, segment: Segment, question: Asked) -> list[Mention]:
+    def mentions(self, segment: Segment, question: Clues) -> list[Mention]:
         return sets_in(segment, question)
 
     def gold(self, value: str, question: Question) -> str | None:

@@ -18,12 +18,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..answers.arithmetic import check_sums
 from ..answers.forms import plain
 from ..answers.numbers import results, value_of
-from ..answers.questions import Asked, asked, options_of
+from ..answers.questions import Clues, clues_of, options_of
 from ..core.ballot import Ballot, share, was_tried
 from ..core.decision import cost_of, dollars_of
+from .arithmetic import check_sums
 
 # %% ../../nbs/03_learning/01_features.ipynb #cdb07594
 Array = NDArray[np.float64]
@@ -49,7 +49,7 @@ _OPTS_OUT = re.compile(
 
 
 @lru_cache(maxsize=64)
-def _terms(question: Asked) -> tuple[set[str], set[str], set[str]]:
+def _terms(question: Clues) -> tuple[set[str], set[str], set[str]]:
     """The numbers that a question gives before it asks, all its words, and those that ask."""
     stem = question.text[: question.text.rfind("?") + 1] or question.text
     givens = set(_NUMBER.findall(stem.replace(",", "")))
@@ -74,7 +74,7 @@ class _PathText(NamedTuple):
 
 # %% ../../nbs/03_learning/01_features.ipynb #3271fd00
 @lru_cache(maxsize=1024)
-def _read_text(text: str, question: Asked) -> _PathText:
+def _read_text(text: str, question: Clues) -> _PathText:
     lower, (givens, wording, asking) = text.lower(), _terms(question)
     working = lower[: lower.rfind("answer")] if "answer" in lower[100:] else lower
     tokens = Counter(_TOKEN.findall(working.replace(",", "")))
@@ -105,7 +105,7 @@ def _read_text(text: str, question: Asked) -> _PathText:
     return _PathText(working, lower[-150:], numbers, words, found, features)
 
 # %% ../../nbs/03_learning/01_features.ipynb #feeada7b
-def _shape(value: str, question: Asked) -> dict[str, float]:
+def _shape(value: str, question: Clues) -> dict[str, float]:
     """The features of an answer's value, and of the question."""
     number, givens = value_of(value), _terms(question)[0]
     row = {"not_a_number": number is None, "answer_length": log1p(len(value))}
@@ -125,7 +125,7 @@ def _shape(value: str, question: Asked) -> dict[str, float]:
 
 # %% ../../nbs/03_learning/01_features.ipynb #b8d8618c
 def _path_rows(ballot: Ballot, texts: Sequence[_PathText | None], values: list[str]) -> Array:
-    question, options = asked(ballot.question), options_of(ballot.question, ballot.choices)
+    question, options = clues_of(ballot.question), options_of(ballot.question, ballot.choices)
     offered = (
         [(v, value_of(v) is not None) for v in options.values.values() if v] if options else []
     )
@@ -220,7 +220,7 @@ class PathTable:
 
 # %% ../../nbs/03_learning/01_features.ipynb #2140a07a
 def _read(ballot: Ballot) -> PathTable:
-    question, options = asked(ballot.question), options_of(ballot.question, ballot.choices)
+    question, options = clues_of(ballot.question), options_of(ballot.question, ballot.choices)
     texts = [_read_text(p.text[-8000:], question) if p.text else None for p in ballot.paths]
     sets = [(text.numbers, text.words) if text else (set(), set()) for text in texts]
     overlaps = [_overlaps(each) for each in zip(*sets, strict=True)] if any(texts) else []
