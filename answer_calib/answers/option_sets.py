@@ -27,7 +27,7 @@ _ENTRY = re.compile(r"\s*(?:(?:[-•]|\d+\.) |(?=[a-j] *(?:[.:,\n]| [-–]|  |\Z
 _IS_RIGHT = rf"{either('copula')} (?:(?!not)\w+ )?(?:correct|right|true)\b"
 _STOP = re.compile(
     rf"(?![^\n.]*(?:,|and) [a-j] (?:because|since))(?:\s*\Z|\n|[.!。](?! ?[a-j](?:[.,]|$))"
-    rf"|{REASON}|(?:but )?not \w\b|[-–—] [a-z]{{3}}|{_IS_RIGHT})"
+    rf"|{REASON}|(?:but )?not +\w\b|[-–—] [a-z]{{3}}|{_IS_RIGHT})"
 )
 
 
