@@ -2,11 +2,12 @@
 
 python benchmarks/reading.py [--source RELEASE] [--questions N]
 
-With --source, the paths are the release's. Without it they are made up. Times are CPU times,
-except that grouping is timed by the clock, since Math-Verify runs in another process.
+With --source or ANSWER_CALIB_RELEASE, the paths are the release's. Otherwise they are made up.
+Times are CPU times, except for grouping, since Math-Verify runs in another process.
 """
 
 import argparse
+import os
 import random
 import time
 from collections import Counter
@@ -112,7 +113,8 @@ def grouping():
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--source", help="a copy of the authors' release")
+    release = os.environ.get("ANSWER_CALIB_RELEASE")
+    parser.add_argument("--source", default=release, help="a copy of the authors' release")
     parser.add_argument("--questions", type=int, help="the most to take from each setting")
     args = parser.parse_args()
     save(

@@ -66,10 +66,10 @@ _CUES = {
     "yields": "get, gets, give, gives, make, makes, leave, leaves, leaving, equals, yields, "
         "come to, comes to, cost, costs, brings in",  # "that LEAVES 5"
     "retracts": "correction, oops, whoops, sorry, apologies, my mistake, my bad, a mistake, "
-        "an error, i meant, i mean, make that, scratch that, strike that, disregard that, ignore that, "
-        ""
-        "never mind, i take that back, i retract, i stand corrected, i was wrong, i forgot, "
-        "i missed, i overlooked, i misread, i miscalculated, i miscounted, korrektur, 更正, 不对",
+        "an error, i meant, i mean, make that, scratch that, strike that, disregard that, "
+        "ignore that, never mind, i take that back, i retract, i stand corrected, i was wrong, "
+        "i forgot, i missed, i overlooked, i misread, i miscalculated, i miscounted, "
+        "korrektur, 更正, 不对",
     "refuses": "no idea, unanswerable, unsolvable, undetermined, not solvable, "
         "answer is unknown, answer is unclear, 无法确定, 无法回答",
 }
