@@ -393,6 +393,7 @@ def test_a_table_says_what_each_models_path_cost(read, caplog):
     wide = {"responses": ["So 4.", "So 5."], "models": ["small", "large"], "costs": [2e-5, 0.0015]}
     for (question,) in (read(long), load([wide])):
         assert [(p.model, p.cost) for p in question.paths] == [("small", 2e-5), ("large", 0.0015)]
+    assert not caplog.text
     (question,) = load([{"responses": ["So 4.", "So 5."], "cost": 3}])
     assert [path.cost for path in question.paths] == [None, None]
     (question,) = read("id,response,cost\n1,So 4.,high\n1,So 5.,yes\n")

@@ -148,7 +148,8 @@ def _with_warnings(questions: Iterable[Question], diagnostics: Diagnostics) -> I
     for question in questions:
         for fault in signal_faults(question.paths):
             diagnostics.note(question.where, fault)
-        if "model" in diagnostics.roles and diagnostics.layout != _POOL:
+        on_purpose = diagnostics.layout == _POOL or "cost" in diagnostics.roles
+        if "model" in diagnostics.roles and not on_purpose:
             own = dict.fromkeys(path.model for path in question.paths if path.model)
             models |= own
             together = together or (question.where if len(own) > 1 else "")
