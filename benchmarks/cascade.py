@@ -57,7 +57,7 @@ def for_its_budget(pool, splits):
     """A row of the first table. A replay starts at a model's first path, so that is "alone"."""
     questions, (_, model, share) = [*load(file_of(pool))], POOLS[pool]
     examples = [grade(question, StandardProtocol()) for question in questions]
-    own = [[i for i, path in enumerate(q.paths) if path.model == model][0] for q in questions]
+    own = [[path.model for path in q.paths].index(model) for q in questions]
     alone = np.mean([e.correct[i] for e, i in zip(examples, own, strict=True)])
     price = np.mean([q.paths[i].cost for q, i in zip(questions, own, strict=True)])
     runs = np.array([out_of_fold(examples, questions, share * price, s) for s in range(splits)])
@@ -144,9 +144,9 @@ def main():
         "cascade",
         "Fitting a cascade",
         f"## For a budget\n\nEach split has {FOLDS} random folds. `fit --dollars` sees all but one, "
-        "and `calibrate` replays the policy on that one. A budget is a share of the best model's "
-        "price, and all prices are estimates. [The cascades' report](../cascades/README.md) has the "
-        "pools' sources and whole curves.",
+        "and `calibrate` replays the policy on that one. The best model is scored on its first "
+        "path, a budget is a share of that path's price, and all prices are estimates. [The "
+        "cascades' report](../cascades/README.md) has the pools' sources and whole curves.",
         budgets,
         f"## The limit of `--match`\n\nEach fit draws {QUESTIONS} questions, with replacement and "
         f"without gold, from the first {QUESTIONS} of a pool. It is to match the most accurate "
