@@ -42,9 +42,10 @@ _NUMBER = re.compile(
     | (?P<plain>{_PLAIN})
       (?: [eE](?P<e>[-+]?\d{{1,2}})(?!\d)
         | \ ?(?:[x×*]|\\times|\\cdot)\ ?10\^[{{(]?(?P<power>-?\d{{1,2}})(?!\d)[}})]? )?
-    )(?:\ ?(?P<scale>(?i:{_SCALE}))(?![a-zа-я])
+    )(?:(?![.,)\n]|\ [-+*/=(\d]|\Z)  # the usual endings, at which no scale need be tried
+       (?:\ ?(?P<scale>(?i:{_SCALE}))(?![a-zа-я])
          (?P<rest>(?<=[^a-zA-Z])零?(?:\d{{1,4}}+(?:{_SCALE})?){{1,3}})?
-       | (?P<short>\ ?(?i:{"|".join(_MONEY_SCALES)}))\b(?!\ ?[-+*/=^]\ ?(?![a-z]{{3}})\w) )?""",
+       | (?P<short>\ ?(?i:{"|".join(_MONEY_SCALES)}))\b(?!\ ?[-+*/=^]\ ?(?![a-z]{{3}})\w) ))?""",
     re.VERBOSE | re.ASCII,
 )
 

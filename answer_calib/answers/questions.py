@@ -122,7 +122,7 @@ _WORDINGS: dict[Wants, re.Pattern[str]] = {
     ),
 }
 _WORKS_ON_TEXT = re.compile(rf"(?:please )?(?:{_EDITS}|correct)(?: [a-z]+){{0,6}}(?::|\.?\n)")
-_MAY_RATE = re.compile(r"rat[ei]|score|scale|grade|out of|\([01]")  # a quick test
+_MAY_RATE = re.compile(r"rate (?!of|is|was)|rating|score|scale|grade|out of|\([01]")  # a quick test
 _RATES = re.compile(
     r"(?:^|[.:,\n] ?|please |you |and |then )(?:rate|score|grade) (?!of|is|was|\d)(?![^.\n]* or )"
     r"|\b(?:give|assign|provide|output|with) (?:\w+ ){0,3}(?:rating|score)\b|\bon a scale\b"

@@ -433,7 +433,8 @@ def _put_forward(rest: Reply, old: str | None, find: Finder, *, is_doubted: bool
 def _after_doubt(rest: Reply, claim: Claim, find: Finder, *, admits: bool) -> Claim | None:
     """What stands after a doubt, where no value is put forward by itself."""
     (_, mention, segment), old = claim, claim.value
-    new = _in_prose(rest, find) if admits or not CHECK.search(rest.lower) else None
+    said = rest.lower.lstrip()
+    new = _in_prose(rest, find) if admits or not CHECK.search(said) else None
     if (
         isinstance(new, Claim)
         and new.stance >= Stance.STATED
@@ -442,8 +443,8 @@ def _after_doubt(rest: Reply, claim: Claim, find: Finder, *, admits: bool) -> Cl
         is_meant = new.stance == Stance.CONCLUDED or _WORKS_OUT.search(new.segment.lower)
         return new if admits or is_meant or new.value == old else None
     written = segment.text[mention.start : mention.end]
-    is_denied = written in _DENIED.findall(rest.text) or new == "refused"
-    return None if (admits or is_denied) and not _CONFIRMS.search(rest.lower) else claim
+    is_denied = written in _DENIED.findall(rest.text.lstrip()) or new == "refused"
+    return None if (admits or is_denied) and not _CONFIRMS.search(said) else claim
 
 
 def _reconsidered(reply: Reply, claim: Claim, find: Finder) -> Claim | None:
@@ -452,7 +453,7 @@ def _reconsidered(reply: Reply, claim: Claim, find: Finder) -> Claim | None:
     start = segment.end if is_enclosed else segment.start + mention.end
     start += segment.after.find(">") + 1 if segment.after.startswith("</") else 0
     after = reply.lower[(start := max(start, len(reply.lower) - 2 * LONGEST)) :]
-    if reply.cut or not (_PAUSES.search(reply.lower, start - 1) if old else after):
+    if reply.cut or len(after) < 2 or (old and not _PAUSES.search(reply.lower, start - 1)):
         return claim
     doubts = list(DOUBT.finditer(after))
     admits = any(ADMITS.search(after, *doubt.span()) for doubt in doubts)
