@@ -143,9 +143,9 @@ def main():
     save(
         "cascade",
         "Fitting a cascade",
-        f"## For a budget\n\nEach split has {FOLDS} random folds. `fit --dollars` sees all but one, "
-        "and `calibrate` replays the policy on that one. The best model is scored on its first "
-        "path, a budget is a share of that path's price, and all prices are estimates. [The "
+        f"## For a budget\n\nEach split has {FOLDS} random folds. `fit --dollars` sees all but "
+        "one, and `calibrate` replays the policy on that one. The best model is scored on its "
+        "first path, a budget is a share of that path's price, and all prices are estimates. [The "
         "cascades' report](../cascades/README.md) has the pools' sources and whole curves.",
         budgets,
         f"## The limit of `--match`\n\nEach fit draws {QUESTIONS} questions, with replacement and "
