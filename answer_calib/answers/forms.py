@@ -228,7 +228,7 @@ def parts(answer: str) -> list[str]:
     found = [answer[a[1] : b[0]] for a, b in pairwise([*cuts, (len(answer), 0)])]
     return found if all(found) else [answer]
 
-# %% ../../nbs/02_answers/03_forms.ipynb #94ee4ebe
+# %% ../../nbs/02_answers/03_forms.ipynb #d7e1ea05
 _NAME = r"(?:\\?[^\W\d_]++ ?){1,4}(?:_\{?\w+\}?)?(?:\([\w, ]*\))?|\([a-z, ]+\)"
 _SUM = r"(?: x |[^a-zA-Z=<>]|\\[a-z]++)+"
 _CHAIN = r"[^=,;]+=(?:(?! and | or )[^=,;])+"
@@ -247,7 +247,7 @@ _NO_ANSWER = re.compile(r"n/a|null|unknown|unextractable|\[invalid\]|(?![-#]\Z)[
 PREFERENCE = re.compile(r"[AB] ?(?:>>?|<<?|=) ?[AB]")  # a judge's verdict on two replies
 _VERDICTS = {word: column for column in ("yes", "no") for word in entries(column)}
 
-
+# %% ../../nbs/02_answers/03_forms.ipynb #94ee4ebe
 @lru_cache(maxsize=4096)
 def _plain(answer: str) -> str | None:
     if answer.isascii() and answer.isdigit():

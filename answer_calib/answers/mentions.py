@@ -60,7 +60,7 @@ def _with_letter(lettered: re.Match[str], question: Clues) -> str | None:
     is_scale = re.match(r"[kK]|[MB](?! [A-Z]| ?[-+*/=^] ?\w)", text[lettered.start(2) :])
     return plain(f"${lettered[0]}" if is_scale else number)
 
-
+# %% ../../nbs/02_answers/06_mentions.ipynb #1734eac4
 def measured(found: Mention, segment: Segment, question: Clues) -> Mention:
     """A mention with its unit, if it is a quantity."""
     (value, start, end, form, *_), text = found, segment.text
@@ -89,7 +89,7 @@ def measured(found: Mention, segment: Segment, question: Clues) -> Mention:
         return Mention(f"{both['large']} {both['small']}".lower(), *both.span(), form)
     return Mention(value, found.start, found.end, form, unit)
 
-# %% ../../nbs/02_answers/06_mentions.ipynb #719765b2
+# %% ../../nbs/02_answers/06_mentions.ipynb #57ddc8e8
 _OPERATOR = r"(?:[-+*/×÷−^]|x(?= ?[\d$(])|\\times|\\cdot|\\div|times|plus|minus|divided by)"
 _TIED_AFTER = re.compile(
     r"(?:st|nd|rd|th|['’]s|[acdfijn-rt-z]|(?<!\.\d)(?<!\.\d\d)b)\b"
@@ -114,7 +114,7 @@ _MAY_BE_COMPOUND = re.compile(
 )
 _DIGIT = re.compile(r"[\d¼-¾⅐-⅞]")
 
-
+# %% ../../nbs/02_answers/06_mentions.ipynb #719765b2
 def _is_tied(lower: str, start: int, end: int) -> bool:
     is_result = lower.endswith((" is ", "= ", "is $", "= $", " of "), 0, start)
     before = not is_result and _TIED_BEFORE.search(lower, max(0, start - 14), start)
@@ -204,7 +204,7 @@ def bare_value(text: str, question: Clues) -> str | None:
     is_unknown = words(text[:20]) == "unknown" and _UNKNOWN.search(question.text)
     return "Unknown" if is_unknown else plain(text)
 
-
+# %% ../../nbs/02_answers/06_mentions.ipynb #3389eae0
 @lru_cache(maxsize=256)
 def _statement(text: str, question: Clues) -> Mention | None:
     if found := _formula(text, question, opens=True):
@@ -266,7 +266,7 @@ def _yes_or_no(segment: Segment, question: Clues) -> list[Mention]:
                 return [Mention(verdict[1], *verdict.span(), "verdict")]
     return []
 
-
+# %% ../../nbs/02_answers/06_mentions.ipynb #723654c8
 def _phrase(segment: Segment, question: Clues) -> list[Mention]:
     is_sum = question.is_numerical and _DIGIT.search(segment.text)
     if is_sum or question.wants in ("number", "rating", "verdict"):
@@ -343,7 +343,7 @@ def _whole(segment: Segment, question: Clues) -> Mention | None:
     stated = None if role == "prose" else _statement(text, question)
     return stated or _formula(text, question, opens=False)
 
-
+# %% ../../nbs/02_answers/06_mentions.ipynb #09441bdc
 def _amounts(segment: Segment, question: Clues) -> list[Mention]:
     text, is_prose = segment.text, segment.role == "prose"
     is_worded = question.wants == "verdict" or (question.wants == "name" and not question.given)
@@ -404,7 +404,7 @@ _NAMES = re.compile(
     r"|[a-z,] [A-Z][a-z]+) \Z"
 )
 
-
+# %% ../../nbs/02_answers/06_mentions.ipynb #dd6fe344
 def _labels(segment: Segment, options: Options) -> Iterator[Mention]:
     text, lower = segment.text, segment.lower
     marked, first = _label_patterns(tuple(options.labels))

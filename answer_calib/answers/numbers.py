@@ -149,7 +149,7 @@ def _with_words_before(text: str, number: Number) -> Number:
         value, start = spell(-Fraction(value)), sign.start("minus" if sign["minus"] else "negative")
     return Number(value, start, end)
 
-
+# %% ../../nbs/02_answers/02_numbers.ipynb #94d5bdff
 def find_numbers(text: str) -> Iterator[Number]:
     """Every number in `text`, with its sign."""
     signed = "-" in text or not text.isascii()

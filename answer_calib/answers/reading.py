@@ -95,7 +95,7 @@ def _is_asked_for(number: Mention, lower: str, question: Clues, *, closes: bool)
         return bool(is_unsaid) or any(f"{w}.".startswith(question.unit) for w in after.groups(""))
     return closes and not re.search(r"[\w%]", lower[number.end :])
 
-
+# %% ../../nbs/02_answers/08_reading.ipynb #f811dda0
 def _best_number(claims: list[Claim], segment: Segment, question: Clues) -> Claim:
     lower, last = segment.lower, claims[-1].mention
     is_given = (last.amount or last.value) in question.given
@@ -196,7 +196,7 @@ def _agreed(passed: list[Claim], question: Clues) -> Claim | None:
     is_agreed = len({claim.value for claim in passed if claim.stance == best.stance}) == 1
     return best if is_agreed else best._replace(stance=Stance.HEDGED)
 
-
+# %% ../../nbs/02_answers/08_reading.ipynb #9738b363
 def _in_prose(reply: Reply, find: Finder) -> Claim | Reason | None:
     question, passed = reply.question, list[Claim]()
     depth = 8 if question.options or "check" in reply.lower[-400:] else 4
@@ -284,7 +284,7 @@ def _breaks_off(reply: Reply) -> bool:
         return False
     return not _HAD_CONCLUDED.search(tail) or bool(_IN_MID_SUM.search(tail[-30:]))
 
-
+# %% ../../nbs/02_answers/08_reading.ipynb #82af5d67
 def _is_work(reply: Reply) -> bool:
     question, lower = reply.question, reply.lower
     is_all = (reply.has_code or reply.data_end) and not re.search(r"\w", lower[reply.data_end :])
@@ -379,7 +379,7 @@ def _flag(reply: Reply, find: Finder) -> Claim | Reason | None:
             return claim or "unreadable"
     return None
 
-# %% ../../nbs/02_answers/08_reading.ipynb #495ceae1
+# %% ../../nbs/02_answers/08_reading.ipynb #95f6093b
 _PAUSES = re.compile(r"[^\w ]\W*[a-z]|\n")  # without one, there is only the rest of a clause
 _TURNS = re.compile(
     r"however|but |in fact|instead|again|closer|thinking|check|verif|reread|reconsider|recomput"
@@ -398,7 +398,7 @@ _WORKS_OUT = re.compile(rf"=|{either('yields')}")
 _DENIED = re.compile(r"(?:not|n['’]t) \W?([^,;!)]+?)(?=[,;!)]|\.?\Z|\. )")
 _NO_NAME = re.compile(r"\b(?:it|i|you|not)\b|n['’]t|\?")
 
-
+# %% ../../nbs/02_answers/08_reading.ipynb #495ceae1
 def _may_replace(
     claim: Claim, old: str | None, question: Clues, *, is_doubted: bool = True
 ) -> bool:

@@ -21,7 +21,7 @@ from .questions import Clues, spaced
 from .structures import answer_in, json_parts, named_answer
 from .vocabulary import either, entries, present
 
-# %% ../../nbs/02_answers/05_segments.ipynb #3d22376d
+# %% ../../nbs/02_answers/05_segments.ipynb #54633317
 Role = Literal["box", "tag", "field", "cue", "whole", "prose"]
 
 
@@ -40,7 +40,7 @@ class Segment(NamedTuple):
     def is_flagged(self) -> bool:
         return self.role not in ("whole", "prose")
 
-
+# %% ../../nbs/02_answers/05_segments.ipynb #3d22376d
 @dataclass(slots=True)
 class Reply:
     """The part of a path that answers its question."""
@@ -153,7 +153,7 @@ def _labelled_question(lower: str, question: str) -> int:
             return label.start() + 1
     return len(lower)
 
-
+# %% ../../nbs/02_answers/05_segments.ipynb #5dfaf6ce
 def _unlabelled_question(lower: str, question: str) -> int:
     for mark in islice(re.finditer(r"\?", lower), 5):
         start = lower.rfind("\n", 0, mark.start()) + 1
@@ -340,7 +340,7 @@ def first_sentence(reply: Reply) -> Segment | None:
     end = start + len(reply.lower[start : start + LONGEST].partition("\n")[0])
     return next((reply.segment(*span, "prose") for span in _in_line(reply.lower, start, end)), None)
 
-# %% ../../nbs/02_answers/05_segments.ipynb #ce3003d0
+# %% ../../nbs/02_answers/05_segments.ipynb #e7e99cdb
 _BOX = re.compile(r"\\(?:boxed|fbox) ?\{")
 _BRACE = re.compile(r"\\.|[{}]")
 _NAMED = re.compile(r"(?<![\w\\])[a-zA-Z](?:_\{?\w\}?)? ?= ?(?=\\\w+ ?\{\Z)")
@@ -365,7 +365,7 @@ def _name_of(text: str, box: Segment) -> str:
     name = _NAMED.search(text, max(0, box.start - 20), box.start)
     return name[0] if name else ""
 
-
+# %% ../../nbs/02_answers/05_segments.ipynb #ce3003d0
 def _adds_to(reply: Reply, box: Segment, run: list[Segment]) -> bool:
     """Whether a box is another part of the answer that the boxes after it give."""
     text, later = reply.text, run[0]
@@ -457,7 +457,7 @@ _STEPS = re.compile(r"(?<=\n)\**1[.)]\** .{10,1000}?\n[ *]*2[.)]", re.DOTALL)
 _INITIAL = re.compile(r"[a-z] [A-Z]\.\Z|\b(?:St|Mt|Jr)\.\Z")
 _REST_OF_NAME = re.compile(r"(?: (?!(?:It|This|That|The|They|He|She|I)\b)[A-Z](?:\.|[\w'’-]+))*")
 
-
+# %% ../../nbs/02_answers/05_segments.ipynb #a212b05d
 def _statement(reply: Reply, start: int, role: Role = "cue") -> Iterator[Segment]:
     text, lower, limit = reply.text, reply.lower, min(len(reply.lower), start + LONGEST)
     ending = _DISPLAY.match(lower, start) or _END.search(lower, start, limit)
@@ -517,7 +517,7 @@ def _verdicts(reply: Reply) -> list[Segment]:
     found += [reply.segment(*ruled.span(1), "tag") for ruled in reversed(rulings)]
     return [s for s in found if not (is_sum and "\n" in s.before and _DIGITS.search(s.after))]
 
-
+# %% ../../nbs/02_answers/05_segments.ipynb #28247c0f
 def flagged(reply: Reply) -> Iterator[Segment]:
     """The segments that a reply flags as its answer, the most binding first."""
     lower, field = reply.lower, reply.field

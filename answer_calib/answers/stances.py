@@ -101,7 +101,7 @@ def in_aside(mention: Mention, segment: Segment) -> bool:
     """Whether a mention is in a condition, a reason, a comparison or brackets."""
     return any(start <= mention.start < end for start, end in _asides(segment.lower))
 
-
+# %% ../../nbs/02_answers/07_stances.ipynb #1a9507fd
 def _only_describes(before: str, after: str, question: Clues) -> bool:
     if len(before.split()) < 2:
         return bool(re.match(r"(?! is | was )(?: [^\W\d]+){4}", after))

@@ -141,7 +141,7 @@ def _fingerprint(parsed: Any) -> float:
     difference = (parsed.lhs - parsed.rhs).doit()
     return (_at(difference, 97) / _at(difference, 83)).real
 
-
+# %% ../../nbs/02_answers/09_symbolic.ipynb #bb2074e9
 def _fingerprints(parsed: Any) -> list[float]:
     import sympy
 
@@ -228,7 +228,7 @@ class _Worker:
             with suppress(OSError), process:
                 process.kill()
 
-
+# %% ../../nbs/02_answers/09_symbolic.ipynb #d38d8120
 @cache
 def _worker(pid: int) -> _Worker | None:
     try:

@@ -113,7 +113,7 @@ class KindProtocol:
         right = {a for a, is_same in zip(candidates, same, strict=True) if is_same or a == gold}
         return [answer in right for answer in ballot.answers]
 
-
+# %% ../../nbs/02_answers/12_voting.ipynb #c436f9c0
 def _ran_out(path: ReasoningPath) -> bool:
     return ending(path.finish_reason) in OUT_OF_TOKENS
 
