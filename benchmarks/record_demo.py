@@ -2,8 +2,8 @@
 
     python benchmarks/record_demo.py        # about 5 minutes on one core
 
-The models run in this process, in bfloat16. A reply is one word, sampled from the allowed
-ones alone, as a server does under a grammar. The prices are stated, not billed: $0.10 a million tokens
+The models run in this process, in bfloat16. A reply is one word, sampled from the allowed ones
+alone, as a server does under a grammar. The prices are stated, not billed: $0.10 a million tokens
 for each billion parameters. The 360M model checks each distinct answer three times, by the paper's
 true-or-false verification. The words and their classes are model-labelled. No reply is changed or
 left out.
