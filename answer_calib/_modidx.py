@@ -1675,6 +1675,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                      'answer_calib/commands/run.py'),
                                            'answer_calib.commands.run._run_live': ( '10_commands/run.html#_run_live',
                                                                                     'answer_calib/commands/run.py'),
+                                           'answer_calib.commands.run._uncosted': ( '10_commands/run.html#_uncosted',
+                                                                                    'answer_calib/commands/run.py'),
                                            'answer_calib.commands.run._unfinished': ( '10_commands/run.html#_unfinished',
                                                                                       'answer_calib/commands/run.py'),
                                            'answer_calib.commands.run.oddities': ( '10_commands/run.html#oddities',

@@ -6,6 +6,7 @@ import re
 import socket
 import threading
 from collections import Counter
+from dataclasses import replace
 from itertools import cycle
 
 import httpx2
@@ -233,6 +234,14 @@ def test_what_three_paths_cost(small, usage, price, dollars):
     costs = [path.cost for path in decision.paths]
     assert decision.cost == approx(dollars)
     assert costs == [None] * 3 if dollars is None else sum(costs) == approx(dollars)
+
+
+def test_a_run_says_when_a_priced_model_reports_no_tokens(models, small, out, caplog):
+    run(sums(1), models=models, out=out)
+    assert "no cost" not in caplog.text
+    small.respond = with_usage(prompt_tokens=None)
+    run(sums(3), models=models, out=out)
+    assert "6 paths have no cost, as small did not report its tokens" in caplog.text
 
 
 def test_one_model_has_its_providers_list_price():
@@ -463,6 +472,13 @@ def test_a_run_goes_on_without_a_model_only_if_a_policy_directs_it(
     assert len(large.bodies) == 2
 
 
+@pytest.mark.parametrize("status", [413, 500])
+def test_a_failed_run_names_the_model_at_fault(models, large, pauses, out, status):
+    large.respond = lambda _: (status, {})
+    with pytest.raises(ModelError, match=r"left out.* for l\b"):
+        run(sums(1), models=models, out=out)
+
+
 def right_if_easy(body):
     """All over the place if the figs come in fives, and otherwise right."""
     figs, seed = int(body["messages"][-1]["content"].split()[2]), body["seed"]
@@ -507,6 +523,9 @@ def test_a_fitted_cascade_vouches_only_for_what_it_covers(recorded, nowhere, pau
     assert (by_large.answer, by_large.models, by_large.accepted) == ("7", {"large": 1}, True)
     assert "cannot reach" in asked(3, "large", base_url=nowhere).why_not
     assert "top_p 0.9, not 0.5" in asked(0, "small", top_p=0.5).why_not
+    deeper = replace(policy, models={"small": 2, "large": 1}, paths=3)
+    capped = ask(FIGS, models=models, policy=deeper, paths=1)
+    assert capped.why_not == "The policy was fitted with up to 2 paths from 'small', not 1."
     with pytest.raises(InputError, match="'small', which is missing"):
         ask(FIGS, models={"large": models["large"]}, policy=policy)
     with pytest.raises(InputError, match="give it in models="):

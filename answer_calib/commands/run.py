@@ -89,6 +89,13 @@ def _unfinished(pool: Sequence[Question], limit: str) -> Iterator[str]:
         yield f"{withheld:,} of {len(ends):,} paths were refused, filtered or broken off"
 
 
+def _uncosted(pool: Sequence[Question], models: Models) -> Iterator[str]:
+    lacking = Counter(path.model or "" for q in pool for path in q.paths if path.cost is None)
+    for name, count in lacking.items():
+        if (entry := models[name]).price:
+            yield f"{count:,} paths have no cost, as {entry.label} did not report its tokens"
+
+
 def _are_copies(pool: Sequence[Question]) -> bool:
     said = ([(p.text, getattr(p, "reasoning", "")) for p in q.paths] for q in pool)
     texts = [kept for each in said if len(kept := list(filter(any, each))) > 1]
@@ -153,6 +160,8 @@ class _Job:
             written = save_pool(result.questions, self.out, finished=len(done) == result.asked)
             for oddity in oddities(result.questions, self.sampling.plan):
                 _log.warning(oddity)
+            for gap in _uncosted(result.questions, self.sampling.models):
+                _log.warning(gap)
             _log.info(f"{written}: {result}")
         elif result.usage.calls:
             _log.info(str(result))

@@ -330,5 +330,6 @@ def sampling_for(
     kind = kept(("answers", answers), make) if is_live and isinstance(answers, str) else make()
     schema = given.settings.get("response_format")
     kind = Shaped(kind, schema if is_schema(schema) else None, patience=min(count, 3))
-    use = Use(plan.policy, answers, paths=len(plan.samples), same_as=given.same_as)
+    most = None if _drawn_by(policy) else len(plan.samples)  # a cascade is checked model by model
+    use = Use(plan.policy, answers, paths=most, same_as=given.same_as)
     return Sampling(replace(plan, answers=kind, verifier=checks), models, use)

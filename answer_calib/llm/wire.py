@@ -206,12 +206,12 @@ def explained(error: ErrorResponse, model: str) -> ModelError:
     may_pass = status in (408, 409, 429) or status >= 500 or should_retry == "true"
     too_long = not may_pass and _TOO_LONG.search(f"{error.part('code')} {said}")
     if status == 413 or too_long or "request too large" in said.lower():
-        return PromptRefused(f"the server refused this prompt {why}", status)
+        return PromptRefused(f"the server refused this prompt for {model} {why}", status)
     if not may_pass:
         return CallFailed(f"the server refused a request for {model} {why}", status)
     if error.wait > 120:
         return CallFailed(f"the server asks for a wait of {error.wait:,.0f} s {why}", status)
     kind = TurnedAway if status in (409, 429, 503, 529) else ReplyLost
-    fault = kind(f"the server answered {status}: {said}", status, wait=error.wait)
+    fault = kind(f"for {model}, the server answered {status}: {said}", status, wait=error.wait)
     fault.retries *= should_retry != "false"
     return fault
