@@ -11,6 +11,7 @@ PAIR = {"question": "Which assistant answered better?"}
 PASS = {"question": "Did the code meet the spec? Answer PASS or FAIL."}
 GRADE = {"question": "Problem: how many pens are in 3 boxes of 6? Student: 18. Judge the student."}
 BOOKS = {"question": "A shelf has 8 rows of 12 books. 7 are lent out. How many books remain?"}
+SEATS = {"question": "A bus has 40 seats and 13 are taken. How many seats are free?"}
 CITY = {"question": "What is the capital of Canada?"}
 MAIL = {"question": "Is this message spam or ham? 'Lunch at 1?'"}
 LABEL = MAIL | {"choices": ["spam", "ham"], "answers": "label"}
@@ -19,6 +20,9 @@ PRIME = {"question": "Is 91 prime?"}
 
 WORDINGS = {
     "ratings": [
+        (RATE, "7", "It is mostly fine.\nFinal rating - 7"),
+        (RATE, "7", "Seven out of ten."),
+        (RATE, "7", "My initial rating was 8, but given the error I am lowering it to 7."),
         (RATE, "7", "The response misses 2 edge cases.\n\n**Rating: [[7]]**"),
         (RATE, "7", "**Score:** 7/10\n\nIt handles 3 of the 5 requirements."),
         (RATE, "7", "I'd rate this a 7 out of 10. It has 2 small errors."),
@@ -51,6 +55,19 @@ WORDINGS = {
         (GRADE, "9", "The working is sound, in 2 steps.\nScore: 9/10"),
     ],
     "verdicts": [
+        ({}, "FAIL", "Two of the 3 tests break.\nVERDICT - FAIL"),
+        ({}, "Incorrect", "**Verdict:** Incorrect\n\nThe correct answer is $\\boxed{16}$."),
+        ({}, "INCORRECT", "The reference answer is 16.\nEvaluation: INCORRECT"),
+        (PASS, "FAIL", "Overall: FAIL\n\nStyle: PASS\nTests: FAIL\nDocs: PASS"),
+        (PASS, "FAIL", "I leaned to PASS, but the missing test makes it a FAIL."),
+        (PASS, None, "This is not a PASS."),
+        (PAIR, "B", "Response A is better on style, but overall Response B is better."),
+        (PAIR, "B", "Assistant B outperforms Assistant A on all 3 criteria."),
+        (PAIR, "B", "B is clearly superior, as A makes 2 mistakes."),
+        (PAIR, "B", "Response B is the clear winner. Response A could be better."),
+        (PAIR, "1", "I prefer Response 1. Response 2 rambles on."),
+        (PAIR, None, "Neither Response A nor Response B is better."),
+        ({}, "B", "After comparing both, Assistant B's response is better."),
         (PAIR, "A>>B", "Assistant B invents 2 sources.\n\nMy final verdict is: [[A>>B]]"),
         (PAIR, "A=B", "Both reach 42. My final verdict is tie: [[A=B]]"),
         (PAIR, "B>A", "**Verdict:** [[B > A]]"),
@@ -82,6 +99,14 @@ WORDINGS = {
         (GRADE, "yes", "The student has 18, and so has the key.\nCorrect: yes"),
     ],
     "confidences": [
+        (BOOKS, "89", "89 remain, and I'd give that a 99% chance of being right."),
+        (BOOKS, "89", "89 remain. My confidence in this result is around 90%."),
+        (BOOKS, "89", "89 remain. Certainty: 4 out of 5."),
+        (BOOKS, "89", "89 remain. I am 90-95% sure."),
+        (BOOKS, "89", "89 remain. I'm quite sure, say 95 percent."),
+        (CITY, "Ottawa", "Ottawa. I'm 99.9% positive."),
+        (CITY, "Ottawa", "Ottawa (p = 0.97)"),
+        ({"question": "What is the chance of a guess?"}, "25", "A 25% chance of being right."),
         (BOOKS, "89", "89 books remain (confidence: 95%)."),
         (BOOKS, "89", "There are 89 books left. I'm about 95% confident."),
         (BOOKS, "89", "89 remain.\n\n**Confidence level:** 9/10"),
@@ -104,6 +129,14 @@ WORDINGS = {
         (GAS, "C", "C (confidence 0.9)"),
     ],
     "retractions": [
+        (BOOKS, "89", "The answer is 96. That doesn't look right. Recomputing gives 89."),
+        (BOOKS, "89", "The answer is 96. Upon reflection, it should be 89."),
+        (BOOKS, "89", "The answer is 96. I made an arithmetic error; there are 89 books."),
+        (BOOKS, "89", "The answer is 96. Please disregard my previous answer. 89 books remain."),
+        (BOOKS, "89", "The answer is 96. Nope, 89."),
+        (BOOKS, "89", "The answer is 96. Let me fix that: 89."),
+        (BOOKS, None, "The answer is 96. I withdraw that answer."),
+        (MAIL, "ham", "The answer is spam. Reconsidering, I'd call it ham."),
         (BOOKS, "89", "The answer is 96. Hmm, no, 7 were lent out, which leaves 89."),
         (BOOKS, "89", "The answer is 96. Hold on, I missed the loans: 96 - 7 = 89."),
         (BOOKS, "89", "Answer: 96\n\nOops, I meant 89."),
@@ -146,6 +179,10 @@ WORDINGS = {
         (PASS, "FAIL", "Verdict: PASS. Wait, test 4 is red. Verdict: FAIL."),
     ],
     "checks": [
+        (SEATS, "27", "The answer is 27. Actually, let me make sure: 27 + 13 = 40, the capacity."),
+        (SEATS, "27", "27 seats are free. This makes sense because 13 + 27 = 40."),
+        ({}, "27", "So 27 seats are free. We can test this: 27 + 13 = 40."),
+        (SEATS, "27", "The answer is 27. I missed nothing."),
         (BOOKS, "89", "The answer is 89. Let me verify: 89 + 7 = 96 = 8 x 12. Correct."),
         (BOOKS, "89", "89 books remain.\n\n**Verification:** 89 + 7 = 96 ✓"),
         (BOOKS, "89", "The answer is 89. Wait, is that right? 89 + 7 = 96. Yes."),
@@ -190,6 +227,8 @@ WORDINGS = {
         ),
     ],
     "colours": [
+        (BOOKS, "89", r"The answer is \e[32m89\e[0m"),
+        (BOOKS, "89", "There are ^[[1m89^[[0m"),
         (BOOKS, "89", "\x1b[1mAnswer\x1b[0m: \x1b[32m89\x1b[0m"),
         (BOOKS, "89", "\x1b[38;5;82m89 books remain.\x1b[0m\x1b[K"),
         (CITY, "Ottawa", "\x1b[1;34mOttawa\x1b[0m"),
@@ -229,6 +268,10 @@ def test_wordings(about, expected, text):
         ("It draws 3 kW.", "Answer: 3 kilowatts", "It draws 3 MW."),
         ("It takes five hours.", "It takes 5 hrs.", "It takes five minutes."),
         ("It is 5 ft.", "5 feet", "It is 5 in."),
+        ("It is 5 in long.", "It is 5in long.", "It is 5 ft long."),
+        ("The dose is 5 mcg.", "The dose is 5 ug.", "The dose is 5 mg."),
+        ("It takes 5 business days.", "5 days", "It takes 5 weeks."),
+        ("It holds 5 fl oz.", "5 fluid ounces", "It holds 5 cups."),
         ("The dose is 5 mg/kg.", "5 mg per kg", "The dose is 5 mg."),
         ("It is 10 m/s^2.", "10 m/s²", "It is 10 m/s."),
         ("It pays $20 per hour.", "20 dollars an hour", "It pays $20 a day."),
@@ -286,3 +329,47 @@ def test_a_span_counts_the_colour_codes():
     text = "\x1b[1mAnswer\x1b[0m: \x1b[32m89\x1b[0m"
     assert text[slice(*read_answer(text).span)] == "89"
     assert answers({"answer": "\x1b[32m89\x1b[0m"}, "89") == ["89", "89"]
+
+
+@pytest.mark.parametrize(
+    ("question", "text", "expected"),
+    [
+        (
+            "Thoughts on remote work?",
+            "It has pros and cons. About 60% of staff prefer it. A hybrid of 3 days is common.",
+            None,
+        ),
+        (
+            None,
+            "Remote work has pros and cons. About 60% of staff prefer it. Each team has its way.",
+            None,
+        ),
+        (
+            "How does a vaccine work?",
+            "It shows the body a harmless piece of a germ. Antibodies form within about 2 weeks.",
+            None,
+        ),
+        (
+            "I ordered 2 shirts last week and they haven't arrived.",
+            "I regret the delay. Orders arrive within 7 days. Please send me the order's code.",
+            None,
+        ),
+        (
+            "Legs on a spider?",
+            "A spider has 8 legs. That sets it apart from the insects, which have fewer of them.",
+            "8",
+        ),
+        (
+            "The square root of 144 is",
+            "Think of what times itself gives the target. That number is 12. It is a whole one.",
+            "12",
+        ),
+        (
+            "Tom has 3 apples and buys 4. Tell me the result.",
+            "He starts with 3 apples. He buys 4 more at the market. He ends up with 7 in his bag.",
+            "7",
+        ),
+    ],
+)
+def test_an_essay_does_not_answer_with_a_number_in_passing(question, text, expected):
+    assert read_answer(text, question=question).answer == expected

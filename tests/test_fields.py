@@ -131,3 +131,17 @@ def test_compare_counts_what_the_rules_would_do(tmp_path, undrawn):
         right, calls = np.mean([(is_right(d), d.calls) for d in decisions], axis=0)
         assert table.loc[name, "calls"] == pytest.approx(calls, abs=0.1)
         assert table.loc[name, "accuracy"] == pytest.approx(100 * right, abs=3)
+
+
+def test_a_reason_does_not_keep_the_fields_from_settling():
+    records = [{"a": 0, "b": {"n": 1, "note": f"Line {i}"}, "why": f"See {i}."} for i in range(9)]
+    replies = [*map(json.dumps, records)]
+    decision = calibrate(replies, answers="fields", policy="lead")
+    assert (decision.calls, decision.accepted, [*decision.fields]) == (3, True, ["a", "b"])
+    assert decision.value == json.loads(decision.message["content"]) == records[0]
+    assert not calibrate(replies, answers="fields:a,why").accepted
+
+
+def test_a_sentence_that_is_no_reason_is_voted_on():
+    replies = [json.dumps({"a": 0, "clause": f"The rent is due on day {i}."}) for i in range(3)]
+    assert "'clause'" in calibrate(replies, answers="fields").why_not

@@ -363,7 +363,7 @@ def test_replies_that_differ_in_a_detail(pair):
     "reply",
     [
         f"<tool_call>forecast for Oslo</tool_call><tool_call>{CALL}</tool_call>",
-        "<start_function_call>call:forecast{city:<escape>Oslo<escape>}<end_function_call>",
+        "<start_function_call>forecast: <escape>Oslo<escape><end_function_call>",
         "<read_file>\n<path>a.txt</path>\n</read_file>",
         f'[{{"forecast": {ARGUMENTS}}}]',
         'forecast(city: "Oslo")',
@@ -417,3 +417,61 @@ def test_an_empty_list_is_gold_for_no_call(tmp_path, layout):
     write_pool(load(rows), file := tmp_path / "pool.jsonl")
     vote = evaluate(file, answers="tool").set_index("method").loc["self-consistency"]
     assert (vote.questions, vote.accuracy) == (2, 50)
+
+
+@pytest.mark.parametrize("kind", ["auto", "tool"])
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "<start_function_call>call:look{days:3,city:<escape>Oslo<escape>}<end_function_call>",
+        '<|tool_call>call:look{city:<|"|>Oslo<|"|>,days:3}<tool_call|>',
+        '```tool_code\nprint(default_api.look(city="Oslo", days=3))\n```',
+        '<|tools_prefix|>[{"look": {"city": "Oslo", "days": 3}}]<|tools_suffix|>',
+        '<function_call name="look">{"city": "Oslo", "days": 3}</function_call>',
+        '<x:function_call name="look">\n<parameter name="city">Oslo</parameter>\n'
+        '<parameter name="days">3</parameter>\n</x:function_call>',
+        '✿FUNCTION✿: look\n✿ARGS✿: {"city": "Oslo", "days": 3}',
+        '**Action:** `look`\n**Action Input:** {"city": "Oslo", "days": 3}',
+        'await look({city: "Oslo", days: 3});',
+    ],
+)
+def test_more_families_of_call(reply, kind):
+    paths = [reply, {"tool_calls": [native("look", city="Oslo", days=3)]}]
+    assert calibrate(paths, answers=kind).n == (2, 2)
+
+
+@pytest.mark.parametrize("kind", ["auto", "tool"])
+@pytest.mark.parametrize("thought", ["", "<think>Try it.</think>", "Try it.</think>"])
+@pytest.mark.parametrize("pattern", ["</think>", "a <think> b"])
+@pytest.mark.parametrize(
+    "form",
+    [
+        '<tool_call>{"name": "grep", "arguments": {"pattern": "%s"}}</tool_call>',
+        'grep(pattern="%s")',
+        "<function=grep>\n<parameter=pattern>\n%s\n</parameter>\n</function>",
+    ],
+)
+def test_a_marker_of_thought_inside_an_argument_is_data(form, pattern, thought, kind):
+    calls = calibrate([thought + form % pattern], answers=kind).value
+    assert calls == [{"name": "grep", "arguments": {"pattern": pattern}}]
+
+
+def test_near_json_without_spaces_keeps_its_numbers():
+    assert answers("{size:3,tag:'a,b'}", kind="json") == ['{"size": 3, "tag": "a,b"}']
+
+
+@pytest.mark.parametrize("kind", ["json:label,n", "fields", "fields:n,label"])
+def test_choices_bind_the_field_that_holds_them(kind):
+    paths = [json.dumps({"n": 1, "label": label}) for label in ("Spam", "junk", "spam", "junk")]
+    options = {"choices": ["spam", "ham"]}
+    decision = calibrate(paths, answers=kind, **options)
+    assert decision.value == {"label": "spam", "n": 1} and not decision.accepted
+    assert calibrate(paths[1::2], answers=kind, **options).answer is None
+    gold = {"n": 1, "label": "SPAM"}
+    assert grades(gold, *paths, kind=kind, **options) == [True, False, True, False]
+
+
+def test_choices_bind_each_member_of_a_list():
+    paths = ['{"tags": ["Red"], "n": 1}', '{"tags": ["red", "mauve"], "n": 1}']
+    found = answers(*paths, kind="fields", choices=["red", "blue"])
+    assert found == ['{"n": 1, "tags": ["red"]}', None]

@@ -132,3 +132,10 @@ def test_a_field_that_no_reply_has_is_an_error_after_the_first_round(tmp_path):
         with pytest.raises(InputError, match="no reply has the field 'total'"):
             run([*"abcdefghij"], out=tmp_path / "p.jsonl", concurrency=1, **AS_ASKED, **options)
         assert generated(server.bodies) < 20
+
+
+def test_a_server_that_ignores_the_class_is_an_error_after_the_first_round():
+    with replying('{"po": null, "net": 5, "total": 6}') as server:
+        with pytest.raises(InputError, match="field 'gross'; they have net, po, total"):
+            ask("Read it.", model="m", base_url=server.url, response_format=Invoice)
+        assert generated(server.bodies) == 3

@@ -30,7 +30,7 @@ _INCIDENTAL = {"id", "type", "index", "call_id", "tool_call_id", "thought", "rea
 
 
 def _call(name: str, arguments: object) -> Call:
-    return {"name": name.removeprefix("functions."), "arguments": arguments}
+    return {"name": re.sub(r"\A(?:functions|default_api)\.", "", name), "arguments": arguments}
 
 
 def calls_in(value: Any, *, is_marked: bool = False) -> list[Call] | None:
@@ -44,6 +44,9 @@ def calls_in(value: Any, *, is_marked: bool = False) -> list[Call] | None:
     for key in filter(_WRAPPER.fullmatch, value):
         if isinstance(value[key], dict | list):
             return calls_in(value[key], is_marked=is_marked or key.startswith("tool"))
+    for key, inner in value.items() if is_marked and len(value) == 1 else ():
+        if isinstance(inner, dict) and key not in _ARGUMENTS:  # the name is the only key
+            return [_call(key, inner)]
     name = next((key for key in _NAMES if isinstance(value.get(key), str)), None)
     given = next((key for key in _ARGUMENTS if key in value), None)
     is_plain = given and value.keys() <= {name, given, *_INCIDENTAL}
@@ -59,12 +62,14 @@ def calls_in(value: Any, *, is_marked: bool = False) -> list[Call] | None:
 
 # %% ../../nbs/02_answers/16_calls.ipynb #ed1b8b1e
 _HEADERS = (
-    r'<[\w:｜]*(?:invoke|function|tool|tool_call)(?:=| name=")NAME"?>',  # Llama, Qwen, Claude
+    r'<[\w:｜]*(?:invoke|function|tool)(?:_call)?(?:=| name=")NAME"?>',  # Llama, Qwen, Claude
     r"<(?:tool_)?name>NAME</\w+>\s*<(?:arguments|parameters)>",
     r"<[|｜]?tool.call[^<>]*>\s*(?:function<[^<>]*>)?NAME(?::\d+)?(?=\s*[<{`])",  # GLM, DeepSeek
     r"(?:\[TOOL_CALLS\]\s*|>>>)NAME(?:\[CALL_ID\]\w+)?(?:\[ARGS\])?(?=\s*\{)",  # Mistral
     r"to=(?=\w+\.)NAME[^{\n]{0,80}(?=\{)",  # gpt-oss
-    r"(?:Action|Tool): *NAME\s+(?:Action Input|Tool Input|Arguments|Parameters):",  # ReAct
+    r"(?<=>)call:NAME(?=\{)",  # Gemma
+    r"(?:Action|Tool|Function|FUNCTION)[*✿]*:[ *`]*NAME`?\s+[*✿]*"  # ReAct
+    r"(?:Action Input|Tool Input|Arguments|Parameters|ARGS)[*✿]*:\**",
     r"Action ?\d*: *(?![Ff]inish)NAME(?=\[)",
 )
 _HEADER = re.compile("|".join(_HEADERS).replace("NAME", r"([\w.-]++)"))
@@ -96,7 +101,7 @@ def _under_headers(reply: str) -> Iterator[JsonPart]:
 # %% ../../nbs/02_answers/16_calls.ipynb #c5afb7bd
 _PARENTHESIS = re.compile(r"""\((?<=\w\()(?=\s*+(?:\w+\s*=(?!=)|["'{)])|(?<=\w{3}\()[-\d\[])""")
 _CALLEE = re.compile(r"(?<![\w.\\])(?<!def )[a-zA-Z_](?:[\w.]|(?<=[a-z]{2})-(?=[a-z]))*\Z")
-_NAMED = re.compile(r"""(?<=\w{3})\(\s*(?:\w+\s*=|\{")""")
+_NAMED = re.compile(r"""(?<=\w{3})\(\s*(?:\w+\s*=|\{\s*(?:"|\w+:))""")
 _LINE_START = re.compile(r"(?:\A|[\n>\]]|[-*:;.!] )`?(?:\[\s*|print\()?\Z")
 _LINE_END = re.compile(r"(?:,?\s*\]|\))?[`.;,]{0,2}[ \t\r]*(?:[\n<]|\Z)")
 _STATEMENT = re.compile(r"^(?:\w[\w.\[\], ]*=|[a-zA-Z]+ [\w(])", re.MULTILINE)
@@ -165,10 +170,10 @@ def _as_python(reply: str) -> list[JsonPart]:
     return [*filter(is_apart, runs)] or [run for run in runs if _NAMED.search(reply, *run[:2])]
 
 # %% ../../nbs/02_answers/16_calls.ipynb #d8b77236
-_SIGNS = ("</", "_call", "TOOL", "<f", "<t", "|>", "▁", "Action", "Tool", "Function", "to=", ">>>")
+_SIGNS = ("<", "TOOL", "Action", "Tool", "Function", "✿", "to=", ">>>")
 _MARK = re.compile(
-    r"""(?P<tag><(?!/)[^<>\s]*?(?:(?:tool|function).?(?:calls?|use)|python_tag)
-                (?:.(?:begin|start))?[|｜]?> | \[TOOL_CALLS\])
+    r"""(?P<tag><(?!/|end)[^<>\s]*?(?:(?:tool|function).?(?:calls?|use)|tools_prefix|python_tag)
+                (?:.(?:begin|start))?[|｜]?>(?<!<tool_call\|>) | \[TOOL_CALLS\])
         (?:\s|<[^<>]*>|```\w*|[\[{](?=[\w{]))*  # and the markup before the call""",
     re.VERBOSE | re.IGNORECASE,
 )

@@ -95,18 +95,19 @@ _PREFIXES = ", n nano, µ micro, m milli, c centi, k kilo, M mega, G giga, T ter
 _METRIC = (
     "m metre meter, g gram gramme, L litre liter, s second sec, J joule, W watt, Wh watthour, "
     "V volt, A ampere amp, N newton, Pa pascal, Hz hertz, B byte, bit, bps, eV electronvolt, "
-    "mol mole, cal calorie, Ω ohm, bar, pc parsec"
+    "mol mole, cal calorie, Ω ohm, bar, pc parsec, F farad, Ah"
 )
 _OTHER_UNITS = (
     "mi mile, yd yard, ft foot feet, inch inches, lightyear, acre, ha hectare, oz ounce, kg kilo, "
-    "pounds pound lb £ gbp, ton tonne, µg mcg, MB mb, Mbit Mb, Gbit Gb, KiB, MiB, GiB, TiB, hPa, "
+    "pounds pound lb £ gbp, ton tonne, µg mcg ug, MB mb, Mbit Mb, Gbit Gb, KiB, MiB, GiB, TiB, "
     "dL, L l, gal gallon, qt quart, pint, cup, tsp teaspoon, tbsp tablespoon, min minute, "
     "h hour hr, days day, weeks week, months month, years year yr, decade, century centuries, "
     "mi/h mph, km/h kph kmph, knot, rpm, psi, atm atmosphere, °, °C C celsius centigrade ℃, "
     "°F F fahrenheit ℉, K kelvin, rad radian, dollars dollar usd $, euros euro eur €, yen jpy ¥, "
     "rupees rupee rs inr ₹, yuan cny, cad, aud, chf franc, peso, cents cent ¢, pence, % percent, "
     "am, pm, BC bce, AD ce, UTC gmt, CET, EST, CST, MST, PST, north, south, east, west, "
-    "increase, decrease, profit gain, loss"
+    "increase, decrease, profit gain, loss, stone, floz, cm³ cc, nmi, mmHg torr, IU, "
+    "hp horsepower, dB decibel, hPa, ppm, ppb"
 )
 
 
@@ -128,7 +129,10 @@ _RESPELLINGS = {
     r"\\(?:text|math|mbox)[a-z]*|\\[,;! )]|[\\{}*$~]|\.(?=\w\b)": "",
     r"° *(?=[CFK]|cel|cent|fahr|kel)|\A(?:st|nd|rd|th)\b": "",
     r"(?<=watt)-|(?<=light)[- ]|(?<=per) (?=cent\b)": "",
-    r"\A ?in\b(?! ?\w)": "inch",
+    r"\Ain\b|\A in\b(?! (?!(?:in|long|wide|tall|high|deep|thick)\b)\w)": "inch",
+    r"\A (?:metric|US|business|working|calendar|whole|full|more)\b": "",
+    r"fl(?:uid|\.)? (?:oz|ounce)": "floz",
+    r"nautical mile": "nmi",
     r"(?:o.clock )?in the morning": "am",
     r"(?:o.clock )?(?:in the afternoon|in the evening|at night)": "pm",
 }
@@ -137,7 +141,7 @@ _UNIT = re.compile(
     r" *(?P<per>/ ?|per |an? |each )?(?P<power>square |sq\.? |cubic )?"
     r"(?P<name>[^\W\d²³]++(?![-'’]\w)|[%€£¥₹¢℃℉°])(?:\^?(?P<raised>[23²³]| squared))?"
 )
-_WORD_AFTER = re.compile(r" (?!squ|cub|deg|light|each)([a-z]{4,})[ .,]|[.,]?(?:\s*\Z|\n)|[.,] ")
+_NEARBY = re.compile(r"\n|, ")  # no unit runs on past these
 _UNIT_FIRST = re.compile(r"(\$|[€£¥₹]|\bAD|\bRs)\.? ?\Z")
 
 
@@ -162,9 +166,9 @@ def unit_of(text: str, start: int, end: int) -> str | None:
     """The unit of the number that stands at a place in a text."""
     first = _UNIT_FIRST.search(text, max(0, start - 4), start)
     before = first[1] if first and not text.startswith(("$", "^", "\\", " \\"), end) else ""
-    after = text[end : end + 32].replace("μ", "µ")
-    is_noun = (word := _WORD_AFTER.match(after)) and not _symbol(word[1] or "")
-    return _unit(before.replace("$", "usd"), "" if is_noun else after)
+    return _unit(
+        before.replace("$", "usd"), _NEARBY.split(text[end : end + 32].replace("μ", "µ"))[0]
+    )
 
 # %% ../../nbs/02_answers/03_forms.ipynb #9be0fd45
 _MEASURE = "year|month|week|day|hour|hr|minute|min|second|sec|foot|feet|inch|pound|ounce"
@@ -239,7 +243,7 @@ SOLVED_FOR = re.compile(r"([a-zA-Z])(?:_\{?\w+\}?)? ?= ?(?=[^=]+\Z)")
 EQUALS = re.compile(r"=(?![^{}]*\})")  # not the one under a summation sign
 _LETTER = re.compile(
     r"(?i:option |choice )?(?:\(([A-Ja-j])\)|([A-J])[).:])(?: (?![A-Z]\.)[^-+*/^=(].*)?"
-    r"|(?i:option|choice|response|assistant|answer|model):? ([A-J])"
+    r"|(?i:option|choice|response|assistant|answer|model):? ([A-J]|(?<=(?i:response) )[12])"
 )
 _PART_LABEL = re.compile(r"(?:\A|[,;]? )\((?:[a-d]|i{1,3})\) (?!and |or )")
 LETTERS = re.compile(r"\(?[A-J]\)?(?:(?:,? and |,? & |[,;] ?)\(?[A-J]\)?)+")

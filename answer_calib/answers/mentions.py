@@ -296,20 +296,35 @@ _RULING = re.compile(
     rf"(?:\A|[:.]|(?:\b(?:is|as|so|say)|['’]s)(?: an?| {either('filler')})?)\s*[^\w(]*\b([a-zA-Z]+)"
     r"""(?=[*"\]]*(?:\s*\Z|[.,:!]| [-–—(]| because| since))"""
 )
-_PREFERS = re.compile(
-    r"\b(?:(?:prefer|choose) (?:\w+ )?"
-    r"|(?=.{7,14} (?:wins|is (?:\w+ )?(?:better|superior|preferred)))"
-    r"(?i:response|assistant|answer|model|output) )\(?([AB]\b|[ab](?=\)))"
+_CAPITALS = re.compile(r"\b([A-Z]{4,})\b")
+_RIVAL = re.compile(
+    r"\b(?i:response|assistant|answer|model|output) \(?([AB]\b|[ab](?=\)))"
+    r"|\b(?:Response|Assistant) ([12])\b|(?:\A|[,;:] |\b(?:is|so|but|prefer|choose) )\W*([AB])"
+    r"(?= is | wins|\W*\Z)"
 )
+_PREFERS = re.compile(
+    r"(?!.*(?:n['’]t|\b(?:not|neither|both|if|whether|(?:could|would|might) be)\b)).*"
+    rf"(?:{either('chooses')}|\b(?:prefer\w*|choice|wins|winner|better|best|superior|stronger"
+    r"|outperforms|beats)\b)(?! \w+ed\b| (?:on|in|at|for) (?!all|every|balance))"
+)
+_CLAUSES = re.compile(rf"(?:(?![,;]| but | while | than |{REASON}).)+")
+
+
+def _preferred(text: str) -> list[Mention]:
+    for clause in reversed([*_CLAUSES.finditer(text, 0, forms.LONGEST)]):
+        if _PREFERS.match(clause[0].lower()) and (rival := _RIVAL.search(text, *clause.span())):
+            name = rival.lastindex or 0
+            return [Mention(rival[name].upper(), *rival.span(name), "verdict")]
+    return []
 
 
 def _ruling(segment: Segment, question: Clues) -> list[Mention]:
     text = segment.text
     if segment.role == "whole" and re.search(r"[\n.]\s*\w", text):
         return []
-    if "better" in question.text and (preferred := _PREFERS.search(text)):
-        return [Mention(preferred[1].upper(), *preferred.span(1), "verdict")]
-    rulings = _RULING.finditer(text) if question.offered else ()
+    if question.compares and (preferred := _preferred(text)):
+        return preferred
+    rulings = [*_CAPITALS.finditer(text), *_RULING.finditer(text)] if question.offered else []
     found = [ruling for ruling in rulings if ruling[1].lower() in question.offered][-1:]
     return [
         Mention(bare_value(ruling[1], question), *ruling.span(1), "verdict") for ruling in found
@@ -326,7 +341,7 @@ def _is_bare(segment: Segment, question: Clues) -> bool:
     if not PROSE.search(phrase):
         return len(phrase) < 80 and "\n" not in phrase and ". " not in phrase
     has_number, is_name = _DIGIT.search(phrase), question.wants == "name"
-    if has_number and not is_name and not question.for_thing:
+    if question.wants == "rating" or (has_number and not is_name and not question.for_thing):
         return False
     is_sentence = COPULA.match(phrase) and not segment.text.istitle()
     size = 8 if is_name and not has_number else 4

@@ -107,11 +107,12 @@ _WORDINGS: dict[Wants, re.Pattern[str]] = {
     ),
     "work": re.compile(
         rf"""{_OPENS.replace(" ", "[ ]")}(?!.*how\ m[au])
-        (?: (?:write\ (?:an?|me|some|the\ (?:code|query|function))|tell\ me\ about
+        (?: (?:write\ (?:an?|me|some|the\ (?:code|query|function))|tell\ me\ (?:about|an?)
               |draft|plan|suggest|explain|why
               |describe|rewrite|implement|generate|create|compose|outline|recommend|{_EDITS})\b
             (?!.*(?:\b(?:as\ a|answer|fraction|decimal|equation|expression|form)\b|[$\\]))
-          | (?:give\ me\ an?|how\ (?:do|can|should)\ (?:i|you)|how\ to)\b )""",
+          | (?:give\ me\ an?|how\ (?:do|can|should)\ (?:i|you)|how\ to
+              |what(?:\ is|['’]s)\ the\ \w+\ way\ to)\b )""",
         re.VERBOSE,
     ),
     "number": re.compile(
@@ -136,7 +137,11 @@ MONEY = ("dollar", "euro", "cent")
 _DISTANCE = ("m.", "km.", "mile", "met", "kilom", "feet", "foot")
 _UNITS = {"in cents": ("cent",), "how much": MONEY, "how far": _DISTANCE, "how old": ("year",)}
 _QUANTITY = re.compile(
-    r"\b(?:number|value|amount|total|cost|price|age|area|length|speed|probability|ratio|how \w+)\b"
+    r"\b(?:number|value|amount|total|cost|price|age|area|length|speed|probability|ratio)\b"
+    rf"|\bhow (?!{AUXILIARY}|{BEING})"
+)
+_SETS_A_SUM = re.compile(
+    r"\b(?:when|find|solve|evaluate|simplify|convert|count|work out)\b|[=?]\W*_"
 )
 _MEASURE = re.compile(
     r"\b(?:year|time|clock|score|size|height|weight|mass|distance|temperature|population|rate)\b"
@@ -161,8 +166,9 @@ _EQUATION = re.compile(
     r"\b(?:find|what is|write|give|determine|enter) (?:an?|the|its) (?:\w+ )?"
     r"(?:equation|asymptote|directrix)"
 )
-_OFFERED = re.compile(r"\b([a-z]{3,})\W{0,2} or \W{0,2}([a-z]{3,})\W{0,2}(?:[.?:\n]|\Z)")
+_OFFERED = re.compile(r"\b([a-z]{3,})\W{0,2} or (?:\w+: )?\W{0,2}([a-z]{3,})\W{0,2}(?:[.?:\n]|\Z)")
 VERDICTS = frozenset(entries("verdict"))
+_COMPARES = re.compile(r"\A\Z|better|(?:best|prefer|compare|judge).*(?:response|assistant)")
 _RUNS_CODE = re.compile(r"def \w+\(|print\(|```[a-z]")
 _STEM = re.compile(rf"\b(?!the\b|{AUXILIARY}|{_ASKS}|many|much|she\b|they)[a-z]{{3,4}}")
 
@@ -219,9 +225,14 @@ class Clues:
             return (nouns[-1].removesuffix("s"),)
         return next((unit for cue, unit in _UNITS.items() if cue in self.ask), ())
 
+    @cached_property
+    def stems(self) -> set[str]:
+        """How its asking words start."""
+        return {*_STEM.findall(self.ask)}
+
     def echo(self, lower: str) -> int:
         """How many of its asking words a text repeats."""
-        return len({*_STEM.findall(lower)} & {*_STEM.findall(self.ask)})
+        return len(self.stems.intersection(_STEM.findall(lower)))
 
     @cached_property
     def offered(self) -> frozenset[str]:
@@ -232,7 +243,19 @@ class Clues:
     @cached_property
     def is_judging(self) -> bool:
         """Whether it asks for a rating or a verdict on someone else's answer."""
-        return self.wants == "rating" or "judge" in self.text or bool(self.offered & VERDICTS)
+        is_judge = any(word in self.text for word in ("judge", "grading", "grade:", "verdict"))
+        return self.wants == "rating" or is_judge or bool(self.offered & VERDICTS)
+
+    @cached_property
+    def compares(self) -> bool:
+        """Whether it may ask which of two responses is the better."""
+        return self.wants != "number" and bool(_COMPARES.search(self.text))
+
+    @cached_property
+    def for_quantity(self) -> bool:
+        """Whether its words ask for a number. Holding one is not enough."""
+        is_asked = any(says.search(self.ask) for says in (_QUANTITY, _MEASURE, _SETS_A_SUM))
+        return is_asked or self.wants in ("number", "math", "rating")
 
     @cached_property
     def is_numerical(self) -> bool:

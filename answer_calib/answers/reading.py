@@ -268,7 +268,7 @@ _HAD_CONCLUDED = re.compile(
 _CALCULATES = re.compile(r"[\d)%] ?= ?\W{0,2}\d|[-+*/×÷] ?\W?\d[^=\n]{0,30}= ?\W{0,2}\d")
 _YIELDS = re.compile(rf"(?:{either('yields')}|{BEING}|{AUXILIARY}|total|result)\W{{1,4}}\d")
 _ITEM = re.compile(r"[ *#]*(?:\d{1,2}[.)] |[-•*] |(?:step|day|week) \d{1,2}\b)")
-_FRAGMENT = re.compile(r'\s*(?:"(?:\{\\")?\w+\\?":|<\w+>\s*<\w)')  # of JSON, or nested XML
+_FRAGMENT = re.compile(r'\s*(?:(?:"?\{\\)?"\w+\\?":|<\w+>\s*<\w)')  # of JSON, or nested XML
 _ENTRY = re.compile(r" *[\w -]{1,30}:(?: +(?:(?P<number>[-$]?\d.*)|[^.]*))?|<(\w+)>.*")
 
 
@@ -305,6 +305,27 @@ def _is_work(reply: Reply) -> bool:
     return bool(is_plan or reply.data_end)
 
 # %% ../../nbs/02_answers/08_reading.ipynb #bcc7c40c
+_ENGLISH = re.compile(r"\b(?:the|and|to|of|is|it|for|with|you)\b")
+_IS_VALUE = re.compile(rf"(?:{either('yields')}|{BEING})\W+\d\S*(?: \S+)?\s*\Z")
+
+
+def _in_passing(reply: Reply, claim: Claim) -> bool:
+    question, sentence = reply.question, claim.segment
+    is_number = claim.mention.form == "number" and claim.stance < Stance.CONCLUDED
+    if question.for_quantity or question.options or question.for_literal or not is_number:
+        return False
+    said = [*islice(sentences(reply), 8)]
+    is_prose = len(said) > 1 and len(reply.lower.split()) > 12 and _ENGLISH.search(reply.lower)
+    if not is_prose or _CALCULATES.search(reply.lower) or _IS_VALUE.search(sentence.lower):
+        return False
+    is_opening = not (question.text or sentence.before.strip())
+    if is_opening or 2 * question.echo(sentence.lower) > len(question.stems):
+        return False
+    counts = sum(bool(re.search(r"\d", each.text)) for each in said)
+    is_working = sentence == said[0] or 2 * counts > len(said)
+    return not (is_working and (question.given or not question.text))
+
+# %% ../../nbs/02_answers/08_reading.ipynb #1c113345
 def _alone(reply: Reply, find: Finder) -> Claim | Reason | None:
     """The claim of a reply that is only an answer."""
     question, lower = reply.question, reply.lower.strip()
@@ -328,7 +349,9 @@ def _unflagged(reply: Reply, find: Finder) -> Claim | Reason | None:
     if alone := _alone(reply, find):
         return alone
     if not (first := _headline(reply, find)):
-        return "cut off" if _breaks_off(reply) else _in_prose(reply, find)
+        found = "cut off" if _breaks_off(reply) else _in_prose(reply, find)
+        is_essay = isinstance(found, Claim) and _in_passing(reply, found)
+        return "not a short answer" if is_essay else found
     last = _in_prose(reply, find)
     if not isinstance(last, Claim) or DOUBT.search(first.segment.after):
         return first
@@ -441,7 +464,8 @@ def _after_doubt(rest: Reply, claim: Claim, find: Finder, *, admits: bool) -> Cl
         and _may_replace(new, old, rest.question)
     ):
         is_meant = new.stance == Stance.CONCLUDED or _WORKS_OUT.search(new.segment.lower)
-        return new if admits or is_meant or new.value == old else None
+        is_check = new.value in rest.question.given and f"{old} " in new.segment.lower
+        return claim if is_check else new if admits or is_meant or new.value == old else None
     written = segment.text[mention.start : mention.end]
     is_denied = written in _DENIED.findall(rest.text.lstrip()) or new == "refused"
     return None if (admits or is_denied) and not _CONFIRMS.search(said) else claim

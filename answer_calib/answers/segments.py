@@ -17,7 +17,7 @@ from typing import Literal, NamedTuple, Self
 from .calls import call_parts
 from .forms import LONGEST, lowered, parts, plain, tidy
 from .numbers import is_rewritten, localised
-from .questions import Clues, spaced
+from .questions import VERDICTS, Clues, spaced
 from .structures import answer_in, json_parts, named_answer
 from .vocabulary import either, entries, present
 
@@ -83,7 +83,7 @@ def _markers(markers: list[str]) -> str:
 
 COLOUR = re.compile(  # a terminal's escape sequences, and colours as a log spells them
     r"(?:\x1b\[|\x9b)[0-?]*[@-~]|\x1b\][^\x07\x1b]*(?:\x07|\x1b\\)|\x1b\(B"
-    r"|\\(?:x1b|033|u001b)\[[\d;]*m"
+    r"|(?:\\(?:x1b|033|u001b|e)|\^\[|␛)\[[\d;]*m"
 )
 _THOUGHTS = dict(pair.split("…") for pair in entries("thought"))
 _OPENS_IN_WORDS = re.compile(
@@ -93,7 +93,15 @@ _THOUGHT = re.compile(
     f"(?P<closes>{_markers([*_THOUGHTS.values()])})"
     f"|{_markers([m for m in _THOUGHTS if not m[0].isalpha()])}"
 )
+_STILL_OPEN = re.compile(r""".{0,2000}?(?:["'] ?[,})\]]|["']\n|\n?</(?:param|arg))""")
 _THOUGHT_HINTS = {m if m[0].isalpha() else m[0] for m in _THOUGHTS.values()}
+
+
+def _is_data(marker: re.Match[str]) -> bool:
+    if not _STILL_OPEN.match(marker.string, marker.end()):  # far quicker than the parsers
+        return False
+    found = [*json_parts(marker.string), *call_parts(marker.string)]
+    return any(part.is_whole and part.start < marker.start() < part.end for part in found)
 
 
 def after_thinking(lower: str) -> tuple[int, int]:
@@ -102,6 +110,8 @@ def after_thinking(lower: str) -> tuple[int, int]:
     reply, closed = None, 0
     if any(map(lower.__contains__, _THOUGHT_HINTS)):  # far quicker than the pattern
         for marker in _THOUGHT.finditer(lower):
+            if start is not None and _is_data(marker):
+                continue
             if marker["closes"]:
                 start = closed = marker.end()
             elif start is not None:
@@ -195,14 +205,23 @@ _CODE = re.compile(
 )
 
 # %% ../../nbs/02_answers/05_segments.ipynb #5bce8a8a
-_DEGREE = r"(?:about |~)?(?:[\d.]*\d ?%?(?:(?:/| out of )\d+)?|(?:very )?(?:high|medium|low))"
+_DEGREE = (
+    r"(?:(?:about|around|roughly) |~)?"
+    r"(?:(?:\d+[-–])?[\d.]*\d(?: ?%| percent|(?:/| out of )[\d.]*\d)?"
+    r"|(?:very )?(?:high|medium|low))"
+)
+_OF_BEING_RIGHT = r"(?:chance|probability|likelihood).{1,20}(?:right|correct)\b"
 _CONFIDENCE = (
     r"(?:[,;(\[|—–-] ?|<)?[*_]*(?:\b(?:with|my|an?|overall|estimated|i['’]? ?a?m) )*(?:"
-    r"(?:confidence|certainty|confident(?= \()|(?:probability|likelihood)(?=\**[:=])"
-    r"|(?:chance|probability).{1,20}(?:right|correct)\b)(?:[ _](?:level|score|in \w+(?: answer)?))?"
-    rf"(?: \(\d-\d+\))?[*_:=>\s(—–-]{{1,6}}(?:is |of |at )?{_DEGREE}(?:</\w+>)?"
-    rf"|{_DEGREE} (?:sure|certain(?:ty)?|confiden(?:t|ce(?! [il]))|chance \w+ is correct)\b)[*)\]]*"
+    r"(?:confidence|certainty|(?:confident|sure)(?= \(|, say)"
+    r"|(?:probability|likelihood)(?=\**[:=])"
+    rf"|(?<=[(\[])(?:p|conf)(?= ?[:=] ?0?\.\d+[)\]])|{_OF_BEING_RIGHT})"
+    r"(?:[ _](?:level|score|in \w+(?: \w+)??))?"
+    rf"(?: \(\d-\d+\))?[*_:=>,\s(—–-]{{1,6}}(?:is |of |at |as |say )?{_DEGREE}(?:</\w+>)?"
+    rf"|{_DEGREE} (?:sure|certain(?:ty)?|confiden(?:t|ce(?! [il]))|{_OF_BEING_RIGHT})\b"
+    rf"|(?<=m ){_DEGREE} positive)[*)\]]*"
 )
+_SURE = ["conf", "certain", " sure", "% positive", "probab", "likelih", "chance", "(p"]
 _OFFERS = ["let me know", "feel free", "just ask", "would you like", "do you want", "hope th"]
 _OFFERS += ["want me to", "i can show", "i can explain", "be happy to", "be glad to"]
 _OFFER = (
@@ -211,13 +230,13 @@ _OFFER = (
     r"(?![^.!?\n]*(?:\\boxed|answer is))[^.!?\n]*.?"
 )
 _REMARKS = {  # with words of which each holds one, since those are far quicker to look for
-    re.compile(_CONFIDENCE): ["confiden", "certain", "% sure", "probab", "likelih", "chance"],
+    re.compile(_CONFIDENCE): _SURE,
     re.compile(_OFFER): _OFFERS,
     re.compile(r"\n[\s*_(>]{0,6}note\**:(?!.*(?:\. therefore|\\boxed)).*+\s*\Z"): ["note"],
     re.compile(r"~~[^~\n]{1,80}~~"): ["~~"],
 }
 _HINTED = {hint: remark for remark, hints in _REMARKS.items() for hint in hints}
-_ASKS_HOW_SURE = re.compile(r"\A(?!.*your).*(?:confidence|probability)")
+_ASKS_HOW_SURE = re.compile(r"\A(?!.*your).*(?:confidence|probability|chance|likel|p.value)")
 
 
 def _remarks(lower: str, question: Clues) -> Iterator[tuple[int, int]]:
@@ -290,7 +309,8 @@ def segmented(text: str, question: Clues, *, ran_out: bool = False) -> Reply:
     return reply
 
 # %% ../../nbs/02_answers/05_segments.ipynb #986031dd
-_OUTRANKS = ("<", "[", "{", "`", "_", "◁", "verdict", "grade:")
+_TAG_HINTS = ("<", "[", "_", "verdict", "grade:", "ment:", "evaluation:")
+_OUTRANKS = (*_TAG_HINTS, "{", "`", "◁")
 _CLOSING = re.compile(r"(?:[a-z]+,? )?the (?:[a-z]+ )?answer is [^\n]{1,60}\s*")
 
 
@@ -405,10 +425,10 @@ def _boxes(reply: Reply) -> list[Segment]:
 
 # %% ../../nbs/02_answers/05_segments.ipynb #5741ed6d
 _TAGS = dict(pair.split("…") for pair in entries("tag"))
-_TAG_HINTS = ("<", "[", "_", "verdict", "grade:")
 _ENCLOSED = re.compile(
     rf"""\[\[(?!\ ?\#\#)\ ?([^\[\]\n,]{{1,40}}?)\ ?\]\]
-      | \b(?:verdict|grade)\W{{1,6}}({either("verdict")})(?![ -]\w)
+      | \b(?:verdict|grade|(?:judge?ment|assessment|evaluation):)
+        \W{{1,6}}({either("verdict")})(?![ -]\w)
       | \bfinish\[(.{{1,300}})\]
       | \bfinal_answer\((?:answer\ ?=\ ?)?
         (?:["'](.{{1,1000}}?)["']|(-?[\d./]+|\[.{{0,300}}\]|true|false))\)""",
@@ -503,7 +523,7 @@ def _verdicts(reply: Reply) -> list[Segment]:
     if is_sum and not (present(ends, "label", "rating") or "[[" in lower):
         return []
     labels = _cues(reply, present(ends, "label"), _HEADS, owns)
-    overall = ["overall"] if question.wants == "rating" else []
+    overall = ["overall"] if question.is_judging else []
     ratings = _cues(reply, present(ends, "rating") + overall, _HEADS, _OWNS)
     if labels and ratings and not (question.text or question.told or _RULED.match(lower.lstrip())):
         return []  # a record, and nothing says which of its fields is wanted
@@ -520,24 +540,27 @@ def _verdicts(reply: Reply) -> list[Segment]:
 # %% ../../nbs/02_answers/05_segments.ipynb #28247c0f
 def flagged(reply: Reply) -> Iterator[Segment]:
     """The segments that a reply flags as its answer, the most binding first."""
-    lower, field = reply.lower, reply.field
-    firm = _boxes(reply) if "box" in lower else []
+    question, lower, field = reply.question, reply.lower, reply.field
+    tags = [*_tags(reply)] if any(map(lower.__contains__, _TAG_HINTS)) else []
+    may_judge = question.is_judging or not (question.is_numerical or question.options)
+    is_quoted = may_judge and any(tag.lower in VERDICTS for tag in tags)
+    firm = _boxes(reply) if "box" in lower and not is_quoted else []
     loose = _cues(reply, present(lower, "answer"))
-    for tag in _tags(reply) if any(map(lower.__contains__, _TAG_HINTS)) else ():
+    for tag in tags:
         (firm if len(tag.text) < 80 else loose).append(tag)
     if field:
         (loose if field.before.rpartition("\n")[2].strip() else firm).append(field)
     if firm:
-        later = [s for s in loose if s.start > max(firm).end]
+        later = [s for s in loose if s.start > max(firm).end and not is_quoted]
         firm += [s for s in later if _FINAL.search(s.before[-40:]) or LETTER.fullmatch(s.text)]
         yield from sorted(firm, reverse=True)
-    if reply.question.is_judging:
+    if question.is_judging:
         yield from _verdicts(reply)
     if "#" in lower or ("I" in reply.text and _I.search(reply.text)):
         for cue in islice(_OTHER_CUE.finditer(lower, max(0, len(lower) - 4 * LONGEST)), 30):
             loose += _statement(reply, cue.end())
     yield from sorted({*loose} - {*firm} if firm else loose, reverse=True)
-    if reply.question.options or reply.question.wants != "number":
+    if question.options or question.wants != "number":
         yield from _cues(reply, present(lower, "option"), _PRAISES, _PRAISES)
-    if not reply.question.is_judging:
+    if not question.is_judging:
         yield from _verdicts(reply)

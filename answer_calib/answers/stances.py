@@ -40,7 +40,10 @@ _RULED_OUT = re.compile(
     rf"(?:{_DENIES}|{_OTHERS_SAY}(?! was| w\w+ be))(?! is| are)"
     rf"(?: ?(?:{LINK}|(?:an?|[io]n|at|anything)\b)){{0,7}}(?:[ *\"'(\[$-]|\\boxed\{{|\\\()*\Z"
 )
-_DENIES_NUMBER = re.compile(r"(?:not|n['’]t|than|instead of)(?: be| equal to)? \W{0,3}\Z")
+_DENIES_NUMBER = re.compile(
+    r"(?:(?:not|n['’]t|than|instead of)(?: be| equal to)?"
+    r"|my (?:initial|first|original|previous|earlier) \w+ (?:was|of)) \W{0,3}\Z"
+)
 _DISMISSED = re.compile(
     rf"(?:(?:(?!{REASON})[^,.;:]){{0,40}}?|, [^;]{{1,24}}?,\W?)"
     r"(?: (?:is|are|was)(?:n['’]t| (?:also |a common |a )?"
@@ -70,13 +73,14 @@ def _is_rejected(mention: Mention, segment: Segment) -> bool:
         is_dismissed = lower.startswith(" is ", mention.end) and _DISMISSED.match(
             lower, mention.end
         )
-        return bool(is_dismissed or _DENIES_NUMBER.search(before[-24:]))
+        return bool(is_dismissed or _DENIES_NUMBER.search(before[-28:]))
     may_dismiss = segment.role == "prose" or mention.start > 3
     return bool(_rules_out(before[-50:]) or (may_dismiss and _DISMISSED.match(lower, mention.end)))
 
 # %% ../../nbs/02_answers/07_stances.ipynb #a1c6d37a
 _POINTS = re.compile(
     r"\b(?:steps?|option|line|paragraph|page|section|figure|table|note|version|criterion|equation"
+    r"|response|assistant"
     r"|between(?: \S+ and)?|either(?: \S+ or)?|scale (?:of|from)(?: \d+ to)?) \Z"
 )
 _SUPPOSES = re.compile(
@@ -133,11 +137,13 @@ CONCLUDES = re.compile(rf"\A\W*so\b|{either('so', 'answer')}")
 CHECK = re.compile(
     r"(?:(?:\A|[.\n:—(]|wait,)[ *#]*(?:(?:to|we can|just|a|quick|sanity) )*"
     r"|(?:let me|let['’]s|i['’]ll) (?:\w+ )?)(?:double.|re-?|cross.)?"
-    r"(?:check(?!s)|verif|confirm|proof|(?:plugg|substitut|work)ing (?:\w+ )?back)"
+    r"(?:check(?!s)|verif|confirm|proof|make sure:|test (?:this|it|that)"
+    r"|(?:plugg|substitut|work)ing (?:\w+ )?back)"
 )
-_CHECK_HINTS = ("check", "verif", "confirm", "proof", " back")
+_CHECK_HINTS = ("check", "verif", "confirm", "proof", " back", "sure:", "test ")
 _AGREES = re.compile(r"indeed\b|consistent with|which matches|as expected|checks out")
 _OPENS = re.compile(rf"{OPENING.pattern}(?:\\?[$€£¥₹(\[]|rs\.? ?)?")
+_LAST_SENTENCE = re.compile(r"[^.\n]+\W*\Z")
 _GOES_ON = re.compile(rf"(?: [a-z]+){{2,}}, (?:and )?(?:so\b|{either('so')})\D*\d")
 
 
@@ -153,6 +159,15 @@ def is_new(mention: Mention, segment: Segment, question: Clues) -> bool:
     return value not in question.given or value in results(segment.before + segment.lower)
 
 
+def _works_back(segment: Segment, question: Clues) -> bool:
+    """Whether a sum starts from the value in the sentence before, which answered the question."""
+    last = _LAST_SENTENCE.search(segment.before[-120:]) if "=" in segment.lower else None
+    if not last or question.echo(last[0]) < max(2, question.echo(segment.lower) + 1):
+        return False
+    operands = {*re.findall(r"\d+", segment.lower.partition("=")[0])} - question.given
+    return any(number in operands for number in re.findall(r"\d+", last[0]))
+
+
 def _of_number(mention: Mention, segment: Segment, question: Clues) -> Stance:
     lower, tail = segment.lower, segment.before[-400:] + segment.lower[: mention.start]
     if not question.options and _AGREES.search(lower):
@@ -162,6 +177,8 @@ def _of_number(mention: Mention, segment: Segment, question: Clues) -> Stance:
     if mention.value and CONCLUDES.search(lower):
         return Stance.CONCLUDED
     if any(map(tail.__contains__, _CHECK_HINTS)) and CHECK.search(tail):
+        return Stance.CHECKED
+    if mention.value in question.given and _works_back(segment, question):
         return Stance.CHECKED
     if not is_new(mention, segment, question) or (mention.value in question.given and "✓" in lower):
         return Stance.MENTIONED
@@ -211,18 +228,25 @@ def _stance(mention: Mention, segment: Segment, question: Clues) -> Stance:
 
 # %% ../../nbs/02_answers/07_stances.ipynb #0dbb19ac
 _PAUSE = (
-    r"wait|actually|hold on|hang on|hmm+|erm?|rather|on (?:second thoughts?|reflection)"
-    r"|let me (?:re\w+|correct \w+)|edit:|update:"
+    r"wait|actually|hold on|hang on|hmm+|erm?|rather|edit:|update:"
+    r"|(?:let me|i (?:need|have|want) to) (?:re\w+|(?:correct|fix) \w+)"
+    r"|(?:up)?on (?:second thoughts?|(?:further )?(?:reflection|review))"
+    r"|(?:(?:up)?on |after )?re-?(?:think|consider|read|comput|calculat|count|examin)ing"
 )
 ADMITS = re.compile(
     rf"{either('retracts')}(?! for|, i should)|(?:change|correct) (?:that|it|my answer) to"
+    r"|i(?: have|['’]ve)? (?:made an? (?:\w+ )?(?:error|mistake|slip)|mis[a-z]++(?! nothing)"
+    r"|forgot|overlooked|(?:messed|mixed) (?:\w+ )?up|retract|withdraw|take (?:that|it) back)"
+    r"|(?:scratch|strike|disregard|ignore|forget) (?:that(?! the)|this|\w+ (?:above|previous))"
     r"|(?<!\? )\bno(?=[,.:!—]|\s*\Z| wait)(?!, \w+(?: \w+|['’]s)?(?: not|n['’]t))"
-    r"|(?:that|this|which)(?:(?: is| was|['’]s) (?:wrong|incorrect|not (?:right|correct|it\b))"
-    r"|(?: can['’]t be| cannot be| isn['’]t) (?:right|correct)| ignores| overlooks)"
+    r"|(?:that|this|which)(?:(?: is| was|['’]s) "
+    r"(?:wrong|incorrect|a (?:mistake|slip|typo)|not (?:right|correct|it\b))"
+    r"|(?: can['’]t be| cannot be| isn['’]t| does(?: not|n['’]t) \w+) (?:right|correct)"
+    r"| ignores| overlooks)"
 )
 DOUBT = re.compile(
     r"(?:[.!?…\n—。(]|\A|, (?=no|wait|or |sorry)|\b(?=i |change))[\s*(]*"
-    r"(?:(?:oh|but|or|ah|um|however|i made|no(?=, \w+\W.*n[o'’]t)),? )?"
+    r"(?:(?:oh|but|or|ah|um|well|please|i see|however|no(?=, \w+\W.*n[o'’]t)),? ){0,2}"
     rf"(?:(?:{_PAUSE}|{ADMITS.pattern})(?![a-z])[ ,]*)+"
 )
 

@@ -12,6 +12,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from statistics import mode
 from typing import Any
 
 from . import structures
@@ -24,6 +25,26 @@ from ..core.ballot import Ballot
 from ..core.records import Question, ReasoningPath
 
 # %% ../../nbs/02_answers/17_structured.ipynb #71b60b97
+def _with_choices(answers: Sequence[str], question: Question) -> list[str]:
+    def choice(value: Any) -> Any:
+        if isinstance(value, list):
+            return None if None in (each := [*map(choice, value)]) else each
+        label = Label().given(str(value), question) if isinstance(value, str | int) else None
+        return label if isinstance(value, str) or not label else value
+
+    records = [json.loads(answer) for answer in answers]
+    offered = {text.lower() for pair in (question.choices or {}).items() for text in pair}
+    held = [
+        name
+        for record in records
+        for name, value in record.items()
+        if offered & {str(each).lower() for each in (value if isinstance(value, list) else [value])}
+    ]
+    name = mode(held) if held else None
+    chosen = [(record, choice(record.get(name))) for record in records]
+    return ["" if label is None else canonical(record | {name: label}) for record, label in chosen]
+
+# %% ../../nbs/02_answers/17_structured.ipynb #dde36dc5
 @dataclass(frozen=True)
 class Json(KindProtocol):
     """A JSON value, or the fields that `names` lists, with commas."""
@@ -46,6 +67,13 @@ class Json(KindProtocol):
 
     def find(self, reply: str, question: Question) -> str | None:
         return next((self.spelt(value, question) for value in self.record(reply)), None)
+
+    def merged(self, answers: Sequence[str], question: Question) -> list[str]:
+        is_chosen = question.choices and (self.named[1:] or isinstance(self, Fields))
+        return _with_choices(answers, question) if is_chosen else [*answers]
+
+    def matches(self, answers: Sequence[str], gold: str, question: Question) -> list[bool]:
+        return [answer in (gold, *self.merged([gold], question)) for answer in answers]
 
     def is_finished(self, reply: str, question: Question) -> bool:
         return any(bracket in reply for bracket in "}]")  # what is left open does not parse
@@ -109,22 +137,37 @@ def json_kind(names: str = "") -> Json:
     return JsonField(names) if len(Json(names).named) == 1 else Json(names)
 
 # %% ../../nbs/02_answers/17_structured.ipynb #d0c71f57
+def _voted(value: Any) -> Any:
+    return without(value, structures.free_text([value], only_named=True))
+
+
 class Fields(Json):
     """An object whose fields are voted on one by one."""
 
     def spelt(self, value: Any, question: Question) -> str | None:
-        record = fields_of(value, self.named) if self.named else value
+        record = fields_of(value, self.named) if self.named else _voted(value)
         return canonical(record) if isinstance(record, dict) else None
 
     def gold(self, value: str, question: Question) -> str | None:
-        return Json(self.names).given(value, question) if "{" in value else None
+        kind = Json(self.names) if self.named else self
+        return kind.given(value, question) if "{" in value else None
+
+    def value(self, answer: str, path: ReasoningPath) -> Any:
+        return json.loads(answer if self.named else self.reply(answer, path))
 
     def read(self, question: Question) -> Ballot:
         return replace(super().read(question), field_names=tuple(self.named))
 
     def reply(self, answer: str, path: ReasoningPath) -> str:
         winners, whole = json.loads(answer), json.loads(super().reply(answer, path))
-        whole = whole if self.named else {key: None for key in whole if key in winners}
+        if not self.named:
+            own = _voted(whole)
+            whole = {key: whole[key] for key in whole if key in winners or key not in own}
+            winners = {
+                k: v
+                for k, v in winners.items()
+                if k not in own or canonical(own[k]) != canonical(v)
+            }
         for name, winner in winners.items():
             holder, key = holder_of(whole, name) or (whole, name)
             holder[key] = winner

@@ -50,6 +50,8 @@ def value_or_text(text: str) -> Any:
 # %% ../../nbs/02_answers/15_structures.ipynb #ee898719
 _BACKSLASH = re.compile(r"""(\\(?:["'\\/bfnrt]|u[0-9a-fA-F]{4}))|\\""")
 _COMMENT = re.compile(r"""("(?>(?:[^"\\]|\\.)*)"|'[^'\n]*')|//.*|/\*[\s\S]*?\*/|\s#\s.*""")
+_TIGHT = re.compile(r"""("(?>(?:[^"\\]|\\.)*)"|'[^'\n]*')|,(?=[a-zA-Z_])""")
+_GEMMA_QUOTE = re.compile(r'<escape>|<\|"\|>')
 _TOKEN = re.compile(r"""\\(?:[\\bfnrt]|u\w{4})|(\d+(?:\.\d+)?)|((?!["',\\])[!-~−–])""")
 
 
@@ -70,6 +72,8 @@ def _parse_near_json(text: str) -> Any:
         return parse_json(text := with_escapes(text))
     import json_repair
 
+    text = _GEMMA_QUOTE.sub('"', text)
+    text = _TIGHT.sub(lambda found: found[1] or ", ", text)  # or `{a:3,b:4}` would hold a "3"
     with suppress(RecursionError):
         text = _COMMENT.sub(r"\1", text) if len(text) <= 20_000 else ""  # repair is slow
         mended = json.dumps(json_repair.loads(text, strict=True), ensure_ascii=False)
@@ -225,13 +229,14 @@ def without(value: Any, keys: Collection[str]) -> Any:
     return [without(inner, keys) for inner in value] if isinstance(value, list) else value
 
 
-def free_text(values: list[Any]) -> frozenset[str]:
+def free_text(values: list[Any], *, only_named: bool = False) -> frozenset[str]:
     """The keys that should not split a vote. Something is always left to vote on."""
     is_prose: dict[str, list[bool]] = {}
     for key, inner in members(values):
         is_prose.setdefault(key, []).append(_is_prose(key, inner))
     worded = {key for key, each in is_prose.items() if 2 * sum(each) >= len(each)}
     named = {*filter(_ALWAYS.search, is_prose), *filter(REASON.search, worded)}
+    worded = {*filter(_NOTE.search, worded)} if only_named else worded
     for keys in (named | worded, named):
         left = (inner for _, inner in members(without(values, keys)))
         if any(not (inner == {} or (isinstance(inner, list) and {} in inner)) for inner in left):

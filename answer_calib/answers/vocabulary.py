@@ -66,10 +66,8 @@ _CUES = {
     "yields": "get, gets, give, gives, make, makes, leave, leaves, leaving, equals, yields, "
         "come to, comes to, cost, costs, brings in",  # "that LEAVES 5"
     "retracts": "correction, oops, whoops, sorry, apologies, my mistake, my bad, a mistake, "
-        "an error, i meant, i mean, make that, scratch that, strike that, disregard that, "
-        "ignore that, never mind, i take that back, i retract, i stand corrected, i was wrong, "
-        "i forgot, i missed, i overlooked, i misread, i miscalculated, i miscounted, "
-        "korrektur, 更正, 不对",
+        "my error, an error, make that, never mind, i mean, i meant, i was wrong, "
+        "i stand corrected, nope, korrektur, 更正, 不对",
     "refuses": "no idea, unanswerable, unsolvable, undetermined, not solvable, "
         "answer is unknown, answer is unclear, 无法确定, 无法回答",
 }
@@ -93,8 +91,8 @@ _CHOOSING = {
         "nicht, nie, pas, jamais, no es, nunca, не, 不, 排除",  # "it is NOT B"
     "links": "i, i'd, i'm, i'll, we, it, it's, its, that, that's, this, the, to, be, was, would, "
         "will, might, may, could, often, really, ever, even, think, thought, believe, say, said, "
-        "guess, sure, take, vote, picked, chose, went with, going with, go for, toward, towards, "
-        "leaves, leaning, gotta, has, have, my, la",  # "I THINK IT is B"
+        "guess, sure, take, call, vote, picked, chose, went with, going with, go for, toward, "
+        "towards, leaves, leaning, gotta, has, have, my, la",  # "I THINK IT is B"
     "adds": "also, too, as well, additionally, in addition, plus, add, likewise, so is, auch, "
         "aussi, también, также, 也, 还有",  # "ALSO D"
     "several": "all that apply, select all, choose all, one or more of the, select two, "

@@ -72,7 +72,7 @@ class KindProtocol:
         return Reading(None, reason="refused" if is_refused else "unreadable")
 
     def merged(self, answers: Sequence[str], question: Question) -> list[str]:
-        """For each distinct answer, the first one that is the same."""
+        """For each distinct answer, the first one that is the same, or "" if it is no answer."""
         first: dict[str, str] = {}
         return [first.setdefault(self.key(answer, question), answer) for answer in answers]
 
