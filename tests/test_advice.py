@@ -13,7 +13,7 @@ from fake_server import serving, sums
 from scipy.stats import binom, norm
 
 from answer_calib import InputError, compare, run, write_pool
-from answer_calib.analysis.recommendation import shown_within
+from answer_calib.analysis.recommendation import could_lose
 from answer_calib.analysis.simulation import simulate_pool
 from answer_calib.analysis.statistics import non_inferiority, score_interval
 from answer_calib.commands.compare import show
@@ -67,9 +67,8 @@ def share_with_a_saving(n, loss, trials=60):
     rng, curves, found = np.random.default_rng(0), np.arange(20).reshape(5, 4).tolist(), 0
     for _ in range(trials):
         right = rng.random((n, 22)) >= np.array([0, loss / 2, *[loss] * 20]) / 100 + 0.01
-        found += bool(
-            shown_within(5, pd.DataFrame(right[:, :2]), pd.DataFrame(right[:, 2:]), curves)
-        )
+        losses = could_lose(pd.DataFrame(right[:, :2]), pd.DataFrame(right[:, 2:]), curves)
+        found += min(losses.values()) <= 5
     return found / trials
 
 
@@ -85,8 +84,8 @@ def test_a_real_saving_is_found():
 def test_a_policy_must_keep_up_with_a_method_that_did_not_score_highest():
     methods = pd.DataFrame({"top": [1] * 501 + [0] * 499, "other": [0] * 500 + [1] * 500})
     copy = methods[["top"]]
-    assert shown_within(2, copy, copy, [["top"]]) == ["top"]
-    assert shown_within(2, methods, copy, [["top"]]) == []
+    assert could_lose(copy, copy, [["top"]])["top"] < 2
+    assert could_lose(methods, copy, [["top"]])["top"] > 2
 
 
 # The advice

@@ -49,6 +49,10 @@ def test_a_priced_pool_leads_with_dollars_and_its_command_saves(report, cli, tmp
     assert made.html.split("<h2>")[1].startswith("Accuracy against dollars")
     assert {"dollars", "frontier", "scaling"} <= {file.stem for file in made.out.glob("*.png")}
     assert re.search("The decision Use “(fitted|match)", made.text) and " ask " in made.commands[1]
+    losses = json.loads((made.out / "comparison.json").read_text())["advice"]["losses"]
+    chosen = next(name for name in losses if losses[name] <= 5 and name != "two-agree")
+    assert f"Use “{chosen}”" in made.text and "Could lose" in made.text
+    assert re.search(rf"<td>{chosen}</td>(\s*<td>.*</td>){{3}}\s*<td>{losses[chosen]}<", made.html)
     lines = replayed(cli, made, file)
     assert lines.cost.mean() < 0.7 * rows.cost["large"]
     assert 100 * (lines.answer == [q.gold for q in pool]).mean() > rows.accuracy["large"] - 5
@@ -78,7 +82,14 @@ def test_it_says_when_there_is_nothing_to_save(report, cli, tmp_path, pool, said
     write_pool(load(pool), file := tmp_path / "pool.jsonl")
     made = report(file)
     assert said in made.text
+    assert "--match" in made.commands[0] or "--paths 1" in made.commands[0]  # so no cascade
     assert all(models == {said.split()[1][1:]: 1} for models in replayed(cli, made, file).models)
+
+
+def test_a_first_path_that_happens_to_be_cheap_is_no_saving(report):
+    pool = panel(("weak", 9e-4, "2"), ("best", 1e-3, "1"), ("best", 2e-3, "1"), count=40)
+    pool[0] = pool[0] | {"gold": "3"}
+    assert "The decision Use “best alone”" in report(pool, margin=30).text
 
 
 def test_a_rule_of_thumb_that_keeps_up_is_not_passed_over(report):

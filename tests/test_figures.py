@@ -106,7 +106,7 @@ def test_the_check_finds_labels_that_touch():
 
 def test_no_labels_touch_in_the_demo(figures, demo_comparison):
     Page(demo_comparison, "out")
-    assert len(figures) >= 6 and not any(figures)
+    assert len(figures) == 5 and not any(figures)
 
 
 @pytest.mark.parametrize("name", POOLS)

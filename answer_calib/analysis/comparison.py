@@ -57,9 +57,9 @@ class QuotedPath(BaseModel):
     answer: str | None
     right: bool | None
     votes: int | None
-    verified: int | None
-    checks: int | None
-    score: float | None
+    verified: int | None = None
+    checks: int | None = None
+    score: float | None = None
     model: str | None = None
     signals: dict[str, list[float]] = {}  # a number is a list of one
     kept_by: list[str]
@@ -89,14 +89,11 @@ def _quoted_path(example: Graded, number: int, kept_by: list[str], graded: bool)
         answer=answer and _ends(answer),
         right=example.correct[number] if graded else None,
         votes=ballot.votes[answer] if number in ballot.voters else None,
-        verified=path.verified,
-        checks=path.checks,
-        score=path.score,
-        model=path.model,
         signals={
             k: v[-12:] if isinstance(v, list) else [v] for k, v in (path.signals or {}).items()
         },
         kept_by=kept_by,
+        **path.model_dump(include={"verified", "checks", "score", "model"}),
     )
 
 

@@ -330,7 +330,6 @@ def _about_rows(scores: MethodScores, points: pd.DataFrame, own: OwnPolicies) ->
     policies = {n: policy_named(p) if isinstance(p, str) else p for n, p in every.items()}
     return {
         "own_policies": [*own],
-        "policy_names": {name: each for name, each in own.items() if isinstance(each, str)},
         "left_out": scores.left_out + [f"{n} {lacks}" for n in own if n not in {*points["name"]}],
         "trainers": [name for name, each in rows.items() if isinstance(each, Trainable)],
         "descriptions": {

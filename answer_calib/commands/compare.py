@@ -41,9 +41,8 @@ from ..io.fits import save_calibrator
 from ..io.pool import write_pool
 from ..io.sources import Source
 from ..learning.methods import Method, method_named
-from ..report.glossary import cascade_definitions, definitions, own_rows, quoted_names
 from ..report.next_steps import decision, next_steps
-from ..report.page import TITLE, Page, notebook_of, priced_rows
+from ..report.page import TITLE, Page, definitions, notebook_of, priced_rows, quoted_in
 from ..roscoe.models import preset_named
 from ..roscoe.scorer import check_request
 
@@ -93,6 +92,8 @@ def _priced_table(it: Comparison) -> pd.DataFrame:
     rows = priced_rows(it)
     table = rows.filter(["name", "accuracy", "agreement", "low", "high"])
     table["for a million questions"] = rows["dollars"].map(in_dollars)
+    if (losses := rows["could_lose"]).notna().any():
+        table["points it could lose"] = losses.astype(object).fillna("")
     return table.rename(columns={"name": "policy"})
 
 
@@ -100,8 +101,8 @@ def headlines(out: FilePath) -> tuple[pd.DataFrame | None, str]:
     """From one pool's report: its dollars, and its decision with the first command."""
     it = saved_comparison(Path(out, "comparison.json"))
     assert isinstance(it, Comparison)
-    named = [name for name in quoted_names(it) if quote(name) in decision(it)]
-    meanings = definitions(named, own_rows(it)) | cascade_definitions(it)
+    named = it.curves["dollars"]["policy"] if it.is_cascade else quoted_in(it, decision(it))
+    meanings = definitions(it, named)
     said = " ".join(f"{quote(name)} {meaning}" for name, meaning in meanings.items())
     parts = [] if it.alarms else [_fill(text) for text in (said, decision(it)) if text]
     for purpose, commands in islice(next_steps(it, str(out)), bool(parts)):

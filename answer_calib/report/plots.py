@@ -4,8 +4,8 @@
 
 # %% auto #0
 __all__ = ['COLOURS', 'REPORT_STYLE', 'CASCADE_STYLES', 'use_theme', 'palette', 'labels', 'plot_accuracy', 'plot_errors',
-           'plot_worth', 'plot_reliability', 'plot_coverage', 'plot_confidences', 'plot_sweep', 'plot_frontier',
-           'plot_dollars', 'plot_answered', 'plot_scaling', 'plot_pools', 'plot_pool_curves']
+           'plot_reliability', 'plot_coverage', 'plot_confidences', 'plot_sweep', 'plot_frontier', 'plot_dollars',
+           'plot_scaling', 'plot_pools', 'plot_pool_curves']
 
 # %% ../../nbs/08_report/01_plots.ipynb #f42c50e2
 from collections.abc import Iterable, Sequence
@@ -104,15 +104,6 @@ def plot_errors(kinds: pd.DataFrame, ax: Axes) -> None:
         ax.barh(rows, wide[kind], 0.7, ends[kind] - wide[kind], color=colour, label=kind)
     ax.set(xlabel="Answered wrongly (%)", xlim=(0, max(1.05 * ends.max().max(), 1)))
     ax.legend(ncols=3, handlelength=1, **_LEGEND, **_ABOVE)
-
-# %% ../../nbs/08_report/01_plots.ipynb #d6c22b8d
-def plot_worth(worth: pd.DataFrame, ax: Axes) -> None:
-    """Each signal's AUC and interval from `signal_table`."""
-    rows = _rows(ax, [*worth["signal"]])
-    ax.hlines(rows, worth["low"], worth["high"], linewidth=2)
-    ax.scatter(worth["auc"], rows, s=50, zorder=3)
-    ax.axvline(50, color="0.4", linestyle=":")
-    ax.set(xlabel="AUC (%), with 95% interval", xlim=(0, 101))
 
 # %% ../../nbs/08_report/01_plots.ipynb #e71c9cf6
 def plot_reliability(bins: pd.DataFrame, ax: Axes) -> None:
@@ -238,18 +229,6 @@ def plot_dollars(points: pd.DataFrame, ax: Axes, *, reference: str) -> None:
     ax.axhline(accuracy, color="0.4", linestyle=":")
     _cost_axis(ax, rows["dollars"])
     _legend(ax, [*names, *alone])
-
-# %% ../../nbs/08_report/01_plots.ipynb #ced09958
-def plot_answered(coverage: pd.DataFrame, ax: Axes) -> None:
-    """The share `answered` and its `error` at each `max_error`, from the table `coverage.csv`."""
-    places = range(len(coverage))
-    bars = ax.bar(places, coverage["answered"].fillna(0), width=0.6)
-    errors = ["none" if pd.isna(error) else f"{error:.1f}%\nwrong" for error in coverage["error"]]
-    ax.bar_label(bars, errors, fontsize="small", padding=2)
-    ax.set_xticks(places, [f"{limit:g}" for limit in coverage["max_error"]])
-    ax.set(xlabel="Error limit (%)", ylabel="Questions answered (%)", ylim=(0, 120))
-    ax.set_yticks(range(0, 101, 25))
-    ax.xaxis.grid(False)
 
 # %% ../../nbs/08_report/01_plots.ipynb #ed2ac61f
 _MOST_SIGNALS = 5
