@@ -102,9 +102,9 @@ def test_a_budget_within_the_sampling_error_of_a_models_price_affords_it():
 
     lengths = cycle([0.5, 0.5, 1.5, 1.5])
     pool = with_paths(priced(40, {"small": (0.001, 0.3, 1), "large": (0.01, 0.9, 1)}), varied)
-    near, below = fit(pool, dollars=0.0096), fit(pool, dollars=0.009)
+    near, below = fit(pool, dollars=0.0096), fit(pool, dollars=0.0094)
     assert near.models == {"large": 1} and "4% more than dollars=" in near.notes[0]
-    assert below.expected.dollars <= 0.009 and not below.notes
+    assert below.expected.dollars <= 0.0094 and not below.notes
 
 
 def test_the_strong_model_shares_a_budget_with_the_model_that_loses_least_for_its_saving():
@@ -211,6 +211,22 @@ def test_free_models_fit_a_budget_of_nothing():
     )
     policy = fit(pool, dollars=0)
     assert {*policy.models} == {"a", "b", "c"} and spent(replayed(policy, pool)) == 0
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_free_model_shares_a_small_budget_with_a_paid_one():
+    pool = priced(100, {"free": (0, 0.6, 2), "paid": (0.01, 0.95, 1)})
+    assert fit(pool, dollars=0.00001).expected.dollars <= 0.00001
+
+
+def test_a_match_is_tested_only_where_its_models_all_answered():
+    """Live, `small` always answers, and differs from `large` on a fifth of the questions."""
+    pool = priced(300, {"small": (0.001, 0.8, 1), "large": (0.03, 1, 1)})
+    gappy = pool[:160] + without(pool[160:], "small")
+    policy = fit(gappy, match="large", max_error=0.15)
+    decisions = replayed(policy, pool)
+    assert accuracy(decisions, pool) >= 0.85
+    assert spent(decisions[:160]) == pytest.approx(policy.expected.dollars)
 
 
 def test_each_model_must_be_used_as_it_was_fitted(tmp_path):

@@ -260,6 +260,20 @@ def test_an_upstream_error_has_an_honest_status_and_no_secret(model, monkeypatch
         assert client.metric("requests_total") == len(statuses)
 
 
+def test_a_model_that_times_out_is_a_504(pair, monkeypatch):
+    monkeypatch.setattr("answer_calib.llm.calls.ReplyLost.retries", 0)
+    pair.large.respond, pair.models["large"]["timeout"] = (held := Held()), 0.05
+    with proxy(models=pair.models) as client:
+        assert client.post().status_code == 504
+    held.release.set()
+
+
+def test_a_request_that_the_policy_refuses_is_not_audited(model, caplog):
+    with proxy(**model.given, audit=1) as client:
+        facts = client.ask([*chat(), {"role": "assistant", "content": "It is"}]).answer_calib
+    assert facts["route"] == "uncovered" and "not audited" not in caplog.text
+
+
 @pytest.mark.parametrize("sent", [{"choices": [{"text": "7"}]}, {"choices": []}, "<html>", [1]])
 def test_a_reply_that_is_no_chat_completion_is_a_502(model, client, sent):
     model.respond = lambda _: sent

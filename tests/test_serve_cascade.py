@@ -2,6 +2,7 @@
 
 import json
 import random
+from dataclasses import replace
 from itertools import cycle
 
 import pytest
@@ -100,6 +101,43 @@ def test_a_refit_uses_only_the_audited_requests(pair, out, caplog, undrawn):
     compare(out, report := out.with_name("report"))
     assert "Used 160 of 182" in (report / "report.html").read_text()
     assert (report / "dollars.csv").exists()
+
+
+def picture(number):
+    image = {"type": "image_url", "image_url": {"url": f"data:,{number}"}}
+    return [{"role": "user", "content": [{"type": "text", "text": "How many figs?"}, image]}]
+
+
+def follow_up(number):
+    turns = [{"role": "assistant", "content": "Noted."}, {"role": "user", "content": "So?"}]
+    return chat(number) + turns
+
+
+@pytest.mark.parametrize("messages", [picture, follow_up])
+def test_requests_with_one_text_count_apart_and_share_out_the_two_rules(pair, out, messages):
+    pair.small.respond = right
+    with proxy(models=pair.models, record=out) as client:
+        for number in range(24):
+            client.ask(messages(number))
+    policy = fit(out, match="large", max_error=0.3)
+    assert "small" in policy.models and not policy.notes
+    alone = fit([*load(out)][:3], match="large").rules[0]
+    halves = replace(policy, rules=(policy.rules[0], alone), dearer_share=0.5)
+    with proxy(models=pair.models, policy=halves, audit=0) as client:
+        asked = {client.ask(messages(n)).answer_calib["model"] for n in range(12)}
+    assert asked == {"small", "large"}
+
+
+def test_a_fit_says_what_replies_with_no_tool_call_will_cost(pair, out, caplog):
+    call = {"id": "1", "type": "function", "function": {"name": "buy", "arguments": "{}"}}
+    pair.small.respond = pair.large.respond = replying(
+        lambda number, _: {"tool_calls": [call]} if number % 4 else "Which figs?"
+    )
+    with proxy(models=pair.models, record=out) as client:
+        for number in range(24):
+            client.ask(chat(number), tools=TOOLS)
+    fit(out, match="large", max_error=0.3)
+    assert "On 25% of the questions the models call no tool" in caplog.text
 
 
 def test_a_match_policy_is_audited_on_one_request_in_fifty(pair, monkeypatch):

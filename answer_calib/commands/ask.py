@@ -31,7 +31,7 @@ from ..llm.calls import NO_LIMIT, Model
 from ..llm.endpoint import chat_fields
 from ..llm.models import CallOptions, Sampler
 from ..llm.pipeline import PathSettings, SamplingPlan
-from ..llm.prompts import AsGiven, question_given, with_system
+from ..llm.prompts import AsGiven, has_context, question_given, with_system
 from ..llm.roster import ModelsGiven, read_models
 from ..llm.schemas import is_schema
 from ..llm.threads import Caller, await_on, background_loop, run_in, shared_thread
@@ -75,13 +75,15 @@ def _check(given: Keywords) -> None:
             )
 
 # %% ../../nbs/10_commands/10_ask.ipynb #843b4f01
-def _sampling(given: Keywords, caller: Caller) -> Sampling:
+def _sampling(given: Keywords, question: Question, caller: Caller) -> Sampling:
     if given.policy is None:
         given.policy = Escalation() if len(given.models or ()) > 1 else "lead"
     policy = policy_given(given.policy, given.paths)
     if isinstance(policy, Lead) and not given.verifier:
         policy = replace(policy, alpha=Fraction(1))
     fitted = policy if isinstance(policy, FittedPolicy) else None
+    if fitted and (fitted.hashes_ids or has_context(question)):  # its text may be every question's
+        policy = fitted.settled_by(given.question)
     prompt = AsGiven(lists_choices=fitted is not None and "choices" in fitted.made_with)
     defaults = {"": PathSettings(max_tokens=NO_LIMIT, seed=secrets.randbits(32))}
     plan = SamplingPlan(with_system(prompt, given.system), defaults, policy)
@@ -116,7 +118,7 @@ def _prepared(given: Keywords, caller: Caller) -> LiveQuestion:
     if isinstance(extra, Mapping):
         given.settings = {k: v for k, v in extra.items() if k in PLAN_SETTINGS} | given.settings
         given.extra_body = {k: v for k, v in extra.items() if k not in PLAN_SETTINGS}
-    sampling = _sampling(given, caller)
+    sampling = _sampling(given, question, caller)
     retries = given.number("max_retries", 0)
     calls = CallOptions(caller, given.timeout, retries, client=given.client, is_live=True)
     return LiveQuestion(question, sampling, calls, given.deadline)

@@ -82,9 +82,10 @@ class Auditor:
         self.metrics.requests.labels(exchange.route, status).inc()
         if status == 200:
             self.metrics.tally(self.metrics.accepted, accepted)
-        if status == 200 and exchange.live and SystemRandom().random() < self.share:
+        live = exchange.live if status == 200 and exchange.decision else None
+        if live and SystemRandom().random() < self.share:
             if len(self._tasks) < MOST_AUDITS:
-                self._tasks.add(task := asyncio.create_task(self._audit(exchange, exchange.live)))
+                self._tasks.add(task := asyncio.create_task(self._audit(exchange, live)))
                 return task.add_done_callback(self._tasks.discard)
             self.metrics.audits.labels("dropped").inc()
         self._close(exchange, audited=False)

@@ -66,7 +66,13 @@ class Refusal(Exception):
         self.status, self.body = status, {"error": {"message": message} | named}
 
 
+class _TimedOut(ReplyLost):
+    """The model's `timeout` passed."""
+
+
 def _refusal(entry: ModelEntry, error: object) -> Refusal:
+    if isinstance(error, _TimedOut):
+        return Refusal(504, f"The server of {entry.label} timed out.")
     if not isinstance(error, ErrorResponse):
         return Refusal(502, f"The server of {entry.label} gave no usable reply.")
     url = (connection := connect(entry)).client.base_url
@@ -100,7 +106,9 @@ class Link(Connection):
                 said: Any = await response.text("utf-8", "replace")
         except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError):
             raise Unreachable("the server cannot be reached") from None
-        except (aiohttp.ClientError, TimeoutError):
+        except TimeoutError:
+            raise _TimedOut("the server timed out") from None
+        except aiohttp.ClientError:
             raise ReplyLost("the server's reply did not come") from None
         with suppress(ValueError, RecursionError):
             said = json.loads(said)

@@ -9,8 +9,8 @@ __all__ = ['fit']
 import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import astuple
-from decimal import Decimal
 from math import isnan
+from statistics import fmean
 from typing import TYPE_CHECKING, Any, TypedDict, Unpack, overload
 
 from ..answers.kinds import Answers
@@ -27,6 +27,7 @@ from ..io.layouts import DoubtfulGold
 from ..io.sources import Source
 from ..learning.fitted import FittedPolicy
 from ..learning.learned import FEWEST_TO_FIT, Learned
+from ..llm.spending import in_dollars
 
 if TYPE_CHECKING:
     from answer_calib.analysis.pool import Pool
@@ -86,7 +87,7 @@ def _policy(pool: "Pool", trainer: "PolicyTrainer") -> FittedPolicy:
         policy = trainer.fit_unlabelled([e.ballot for e in _fair_examples(pool, trainer.paths)])
     for sentence in _summary(policy, len(pool.questions)):
         _log.info(sentence)
-    for note in policy.notes:
+    for note in [*policy.notes, *_uncompared(pool, policy)]:
         _log.warning(note)
     return policy
 
@@ -95,19 +96,15 @@ def _count(number: int, thing: str) -> str:
     return f"{number:,} {thing}{'s' * (number != 1)}"
 
 
-def _money(dollars: float) -> str:
-    return "$" + format(Decimal(f"{dollars:.3g}"), "f")
-
-
 def _about_cascade(policy: FittedPolicy) -> str:
     (best, alone), dollars = policy.best_alone or ("", 0), policy.expected.dollars or 0
     calls = [f"{name!r}" + f" (up to {n} paths)" * (n > 1) for name, n in policy.models.items()]
     whose = repr(best) + ("" if policy.match else ", the most accurate model,")
-    whose = whose if policy.models else "one path"
+    whose, spent = whose if policy.models else "one path", in_dollars(dollars)
     if policy.paths == 1 and [*policy.models] in ([best], []):
         return (
             f"There is nothing to save: nothing clearly beats {whose} alone, so that is the "
-            f"policy, at {_money(dollars)} a question."
+            f"policy, at {spent} a question."
         )
     if policy.paths == 1:
         order = (
@@ -118,9 +115,19 @@ def _about_cascade(policy: FittedPolicy) -> str:
     else:
         order = f"It asks {', then '.join(calls)}, as far as a question needs. " * bool(calls)
     share = f"{dollars / alone:.0%} of" if alone else "against"
-    return (
-        f"{order}Expect {_money(dollars)} a question, {share} the {_money(alone)} of {whose} alone."
-    )
+    return f"{order}Expect {spent} a question, {share} the {in_dollars(alone)} of {whose} alone."
+
+# %% ../../nbs/10_commands/06_fit.ipynb #50808e4d
+def _uncompared(pool: "Pool", policy: FittedPolicy) -> Iterator[str]:
+    """What the proxy will spend on top, on traffic like its own record."""
+    facts = pool.questions[0].facts
+    offers_tools = "audited" in facts and facts.get("answers") == "tool"
+    share = fmean(2 * ballot.votes["[]"] > len(ballot.voters) for ballot in pool.ballots)
+    if offers_tools and share and policy.match and policy.paths > 1:
+        yield (
+            f"On {share:.0%} of the questions the models call no tool. serve compares no prose, "
+            f"and sends those to {policy.match!r}, which adds up to that share of its price."
+        )
 
 
 def _summary(policy: FittedPolicy, questions: int) -> Iterator[str]:

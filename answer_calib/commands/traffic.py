@@ -8,8 +8,8 @@ __all__ = ['prepare_record', 'append_record', 'fair_sample']
 # %% ../../nbs/12_proxy/02_traffic.ipynb #3e967b10
 import json
 import os
-from collections import Counter
-from collections.abc import Mapping
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping
 from functools import partial
 from mmap import ACCESS_READ, mmap
 from pathlib import Path
@@ -21,6 +21,7 @@ from ..core.records import Question, parse_question
 from ..io.files import COMPRESSED, FilePath
 from ..io.lines import is_truncated, parse_json
 from ..io.pool import check_pool_name, pool_line
+from ..llm.prompts import chat_of
 
 # %% ../../nbs/12_proxy/02_traffic.ipynb #6489e010
 _PRIVATELY = partial(os.open, mode=0o600)
@@ -55,9 +56,23 @@ def append_record(path: FilePath, question: Question) -> None:
         raise
 
 # %% ../../nbs/12_proxy/02_traffic.ipynb #59854b88
+_LETTERS = str.maketrans("0123456789", "bcdfghjklm")
+
+
 def _conditions(facts: Mapping[str, Any]) -> str:
     made = prompt_digests(facts)[:1], facts.get("answers"), settings_by_model(facts)
     return json.dumps(made, sort_keys=True, default=vars)
+
+
+def _told_apart(questions: list[Question]) -> Iterator[Question]:
+    chats = defaultdict[str | None, dict[str, int]](dict)
+    for question in questions:
+        if "audited" in question.facts:
+            seen = chats[question.question]
+            if number := seen.setdefault(json.dumps(chat_of(question)[:2]), len(seen)):
+                tag = str(number).translate(_LETTERS)  # a number might be read as the question's
+                question = question.model_copy(update={"question": f"#{tag} {question.question}"})
+        yield question
 
 
 def fair_sample(questions: list[Question]) -> tuple[list[Question], list[str]]:
@@ -73,4 +88,4 @@ def fair_sample(questions: list[Question]) -> tuple[list[Question], list[str]]:
     kept = [
         q for at, q in enumerate(questions) if at not in served or conditions.get(at) == commonest
     ]
-    return kept, [note] if used < len(served) else []
+    return [*_told_apart(kept)], [note] if used < len(served) else []

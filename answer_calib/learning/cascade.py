@@ -165,7 +165,7 @@ class CascadeFit(Fit):
 # %% ../../nbs/03_learning/11_cascades.ipynb #8b627d6f
 def _within_budget(fit: CascadeFit, dollars: float, max_error: float | None) -> Mixture:
     survey, strong, worth = fit.survey, fit.survey.strong, fit.rewards(max_error)[1]
-    lowest = np.maximum(survey.prices - survey.price_errors, survey.prices / 1.1)
+    lowest = np.maximum(survey.prices - survey.price_errors, survey.prices / 1.05)
     affordable = lowest <= max(dollars * (1 + 1e-9), lowest.min())
     plain = fit.alone(int(np.where(affordable, survey.accuracy, -1).argmax()))
     margin = max(2 if affordable[strong] else 1, 20 / len(np.unique(fit.group)) ** 0.5)
@@ -185,6 +185,14 @@ def _within_budget(fit: CascadeFit, dollars: float, max_error: float | None) -> 
 # %% ../../nbs/03_learning/11_cascades.ipynb #fe8fc285
 class MatchFit(CascadeFit):
     """The cheapest rules that give one model's answer often enough."""
+
+    def lesson(self, questions: Ints, goals: Sequence[Goal]) -> Lesson:
+        """Only questions with every model that the rules may ask show what they would do live."""
+        lesson = super().lesson(questions, goals)
+        is_whole = self.pool.has[:, np.any(self.stages, axis=0)].all(axis=1)
+        self.questions = self.questions[is_whole[self.questions]]
+        self.held_out = self.held_out[is_whole[self.held_out]]
+        return lesson
 
     @cached_property
     def _every(self) -> Trial:

@@ -289,7 +289,7 @@ def outlay(mixture: Mixture, cost: Array, question: Ints) -> float:
     costs, extra = mixture.each(cost) + mixture.fees, dear - cheap
     spread, luck = (np.bincount(question, each) for each in (costs - costs.mean(), extra))
     variance = spread @ spread + mixture.share * (1 - mixture.share) * luck @ luck
-    relative_error = variance**0.5 / (costs.sum() or 1)
+    relative_error = min(variance**0.5 / (costs.sum() or 1), 1)  # 1 if one question is all of it
     return float(costs.mean() * max(1, np.exp(1.64 * relative_error) / 1.1))
 
 

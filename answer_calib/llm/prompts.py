@@ -4,9 +4,9 @@
 
 # %% auto #0
 __all__ = ['Message', 'BUILT_IN_EXAMPLES', 'THINK', 'AS_GIVEN', 'FEW_SHOT_NAMES', 'PROMPT_NAMES', 'STOP', 'question_given',
-           'chat_of', 'attachments', 'shown', 'Example', 'without_coherence', 'without_relevance', 'Prompt', 'AsGiven',
-           'with_system', 'ChainOfThought', 'prompt_named', 'Template', 'stop_for', 'request_for', 'in_context',
-           'digests', 'prompt_record', 'public_name']
+           'chat_of', 'attachments', 'has_context', 'shown', 'Example', 'without_coherence', 'without_relevance',
+           'Prompt', 'AsGiven', 'with_system', 'ChainOfThought', 'prompt_named', 'Template', 'stop_for', 'request_for',
+           'in_context', 'digests', 'prompt_record', 'public_name']
 
 # %% ../../nbs/05_models/02_prompts.ipynb #a255c83e
 import json
@@ -58,6 +58,12 @@ def attachments(message: Message) -> list[Any]:
 
 def _instructs(message: Message) -> bool:
     return message["role"] in ("system", "developer")
+
+
+def has_context(question: Question) -> bool:
+    """Whether an image or an earlier turn may be part of what it asks."""
+    before, asked, _ = chat_of(question)
+    return bool(attachments(asked)) or not all(map(_instructs, before))
 
 # %% ../../nbs/05_models/02_prompts.ipynb #f842315f
 def shown(text: str | None, choices: Mapping[str, str] | None = None) -> str:
