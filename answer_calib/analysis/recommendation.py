@@ -280,7 +280,7 @@ def _advice(findings: Sequence[Finding], text: str, method: str, **rows: Any) ->
 def _scored(seen: Measurements, policy: str) -> str:
     return f"scored {seen.point(policy)['accuracy']:.1f}% for {_spent(seen, policy)}"
 
-
+# %% ../../nbs/07_analysis/08_recommendation.ipynb #ad48e1c9
 def _weighed(
     seen: Measurements, losses: Losses, margin: float, usual: str, best: str
 ) -> tuple[str | None, str]:
@@ -339,7 +339,7 @@ def _about_cascades(seen: Measurements, rows: pd.DataFrame, best: str) -> Iterat
             text = f"The cascade {quote(top)} beats it by {with_interval(*gain)}."
             yield Finding(True, f"{text} It {_scored(seen, top)}.")
 
-
+# %% ../../nbs/07_analysis/08_recommendation.ipynb #3c5fd40b
 def recommend_cascade(
     seen: Measurements, rows: pd.DataFrame, best: str, margin: float
 ) -> Recommendation:

@@ -193,8 +193,9 @@ def _cascade_steps(it: Comparison, name: str, folder: str) -> Iterator[tuple[str
     yield f"This command {purpose}.", _written(fit := _fit(it, folder, options))
     ask = _Step("ask", ["QUESTION"], {"models": "MODELS.toml", "policy": fit.options["out"]})
     yield (
-        "This one then answers a new question. MODELS.toml has a table for each model, under the "
-        "name that it has in this pool. The command serve takes the same two options.",
+        "This one then answers a new question, put with this pool's prompt. MODELS.toml has a "
+        "table for each model, under its name in this pool. The command serve takes the same "
+        "two options.",
         _written(ask),
     )
 

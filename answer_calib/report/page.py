@@ -198,7 +198,8 @@ can be called best. The report shows how often answers <em>agree</em> instead.{%
 a cheaper row may lose to {{ best }} on new questions, with 95% confidence and allowing for all that
 was tried. A row is recommended only if that is within the margin.{% endif %}{% endmacro %}
 {% set scores = "accuracy low high could_lose agreement" %}
-{% set costs = "paths verified_answers calls tokens dollars rounds" %}
+{% set costs = "paths " ~ "verified_answers " * budget.verified_answers.any()|int
+~ "calls tokens dollars rounds" %}
 {% set measure = "Accuracy" if it.graded else "Agreement" %}
 """
 
