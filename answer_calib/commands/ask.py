@@ -13,7 +13,7 @@ from collections.abc import Callable, Coroutine, Iterable, Mapping, Sequence
 from dataclasses import replace
 from difflib import get_close_matches
 from fractions import Fraction
-from inspect import signature
+from functools import wraps
 from math import inf
 from numbers import Real
 from typing import TYPE_CHECKING, Any, ParamSpec, cast
@@ -95,10 +95,8 @@ def _sampling(given: Keywords, question: Question, caller: Caller) -> Sampling:
             f"{option('sample')} cannot verify its own answers; as {option('verifier')}, "
             "give a function, or a model to make the checks"
         )
-    buys_none = (
-        not fitted.needs if fitted else isinstance(policy, Vote | Adaptive | Window | Escalation)
-    )
-    if given.verifier and buys_none:
+    just_votes = isinstance(policy, Vote | Adaptive | Window | Escalation)
+    if given.verifier and (just_votes or (fitted and not fitted.needs)):
         _log.warning("the policy buys no checks: the verifier is not used")
     if cannot_check or (fitted and not given.verifier):
         return replace(sampling, plan=replace(sampling.plan, verifier=None))
@@ -192,16 +190,11 @@ def ask(
 
 # %% ../../nbs/10_commands/10_ask.ipynb #11437c3b
 _P = ParamSpec("_P")
+_Decided = Coroutine[Any, Any, PolicyDecision]
 
 
-def _awaited_form_of(
-    plain: Callable[_P, PolicyDecision],
-) -> Callable[[Any], Callable[_P, Coroutine[Any, Any, PolicyDecision]]]:
-    def sign(function: Any) -> Callable[_P, Coroutine[Any, Any, PolicyDecision]]:
-        function.__signature__ = signature(plain)
-        return cast(Callable[_P, Coroutine[Any, Any, PolicyDecision]], function)
-
-    return sign
+def _awaited_form_of(plain: Callable[_P, Any]) -> Callable[[Any], Callable[_P, _Decided]]:
+    return cast(Callable[[Any], Callable[_P, _Decided]], wraps(plain, assigned=()))
 
 # %% ../../nbs/10_commands/10_ask.ipynb #3b10cbac
 def _keywords(question: object, keywords: Mapping[str, Any]) -> Keywords:

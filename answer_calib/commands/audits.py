@@ -17,12 +17,13 @@ import numpy as np
 from prometheus_client import CollectorRegistry, Counter, Gauge
 
 from .live import LiveQuestion
-from .routes import Exchange, Proxy, first_path
+from .routes import Exchange, Proxy
 from .traffic import append_record
 from ..core.errors import InputError
 from ..core.policies import Vote, policy_name
 from ..core.records import MAX_PATHS
 from ..io.files import FilePath
+from ..learning.fitted import first_path
 
 _log = logging.getLogger(__name__)
 
@@ -97,10 +98,10 @@ class Auditor:
                 await asyncio.gather(*self._tasks, return_exceptions=True)
 
     async def _audit(self, exchange: Exchange, live: LiveQuestion) -> None:
-        outcome = "dropped"
+        outcome, strong = "dropped", exchange.proxy.strong
         with suppress(InputError, asyncio.CancelledError):
             exchange.decision = decision = await live.answer(Vote(MAX_PATHS))
-            first, answers = first_path(decision, exchange.proxy.strong), decision.ballot.answers
+            first, answers = first_path(decision.ballot, strong), decision.ballot.answers
             if first is not None and not (decision.interrupted or live.failures):
                 disagrees = exchange.path is not None and answers[exchange.path] != answers[first]
                 outcome = "disagreed" if disagrees else "agreed"

@@ -18,8 +18,9 @@ from urllib.request import getproxies, proxy_bypass
 import aiohttp
 from pydantic import BaseModel, ConfigDict, Field
 
+from .sampling import LIMITS
 from ..io.completions import error_text, usage_in
-from ..llm.calls import CallFailed, ReplyLost, TurnedAway, Unreachable
+from ..llm.calls import CallFailed, ReplyLost, TurnedAway, Unreachable, total
 from ..llm.endpoint import Connection, chat_fields
 from ..llm.models import ModelEntry, connect
 from ..llm.prices import priced
@@ -118,12 +119,9 @@ class Link(Connection):
         return ErrorResponse(response.status, error, response.headers)
 
 # %% ../../nbs/12_proxy/01_chat.ipynb #8fe7e264
-_LIMITS = {"max_tokens", "max_completion_tokens"}
-
-
 async def relay(entry: ModelEntry, asked: ChatRequest, spent: Spent) -> Json:
     """The model's own completion. Its calls are counted in `spent`."""
-    unsent = _LIMITS if asked.settings.keys() & _LIMITS else ()
+    unsent = LIMITS if asked.settings.keys() & {*LIMITS} else ()
     usual = {**entry.settings, **entry.extra}
     body = {name: v for name, v in usual.items() if v is not None and name not in unsent}
     body |= asked.settings | {"model": entry.model, "messages": asked.messages}
@@ -147,15 +145,12 @@ async def relay(entry: ModelEntry, asked: ChatRequest, spent: Spent) -> Json:
 # %% ../../nbs/12_proxy/01_chat.ipynb #5ac81d06
 def completion_of(upstream: Json, spent: Sequence[Spent], facts: Json) -> Json:
     """A whole chat completion, with the choices of `upstream`."""
-
-    def total(name: str) -> Any:
-        return None if None in (each := [getattr(one, name) for one in spent]) else sum(each)
-
-    facts = facts | {"calls": total("calls"), "cost": total("cost")}
-    usage = {"prompt_tokens": total("prompt_tokens"), "completion_tokens": total("reply_tokens")}
+    sums = {name: total([getattr(each, name) for each in spent]) for name in vars(Spent())}
+    facts = facts | {"calls": sums["calls"], "cost": sums["cost"]}
+    usage = {"prompt_tokens": sums["prompt_tokens"], "completion_tokens": sums["reply_tokens"]}
     usage |= {"total_tokens": sum(usage.values()), "answer_calib": facts}
-    usage["prompt_tokens_details"] = {"cached_tokens": total("cached_tokens")}
-    usage["completion_tokens_details"] = {"reasoning_tokens": total("reasoning_tokens")}
+    usage["prompt_tokens_details"] = {"cached_tokens": sums["cached_tokens"]}
+    usage["completion_tokens_details"] = {"reasoning_tokens": sums["reasoning_tokens"]}
     choices = [
         choice
         | {"index": at, "finish_reason": choice.get("finish_reason") or "stop"}

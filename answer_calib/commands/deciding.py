@@ -89,11 +89,8 @@ class Chooser:
             self._faults.append(f"{question.where}: {fault}")
         decision = decision.doubted(why_copies(decision.ballot, question.provenance))
         use = Use(self.method, self._kind(question), self.protocol, self.paths, self.same_as)
-        doubts = [
-            use.why_not(question.provenance),
-            *_unlike(self.method, question, decision.ballot),
-        ]
-        for why in filter(None, doubts):
+        unlike = _unlike(self.method, question, decision.ballot)
+        for why in filter(None, [use.why_not(question.provenance), *unlike]):
             self.gaps[f"no answer is accepted, and confidence is no probability. {why}"] += 1
             decision = decision.doubted(why)
         self.gaps.update(_unscored(self.method, decision.ballot))

@@ -107,9 +107,8 @@ def _about_cascade(policy: FittedPolicy) -> str:
             f"policy, at {spent} a question."
         )
     if policy.paths == 1:
-        order = (
-            f"It asks {' or else '.join(calls)} alone, as nothing in the budget is clearly better. "
-        )
+        either = " or else ".join(calls)
+        order = f"It asks {either} alone, as nothing in the budget is clearly better. "
     elif policy.paths < sum(policy.models.values()):
         order = f"It asks {calls[0]}, and then chooses among {', '.join(calls[1:])}. "
     else:
@@ -227,9 +226,8 @@ def fit(
             f"a policy weighs all the evidence itself, so it takes neither {option('method')} nor "
             + option("signal")
         )
-    trainer = method_given(
-        SoftVoteTrainer() if method == "soft-vote" else method, None, signal, None
-    )
+    trainable = SoftVoteTrainer() if method == "soft-vote" else method
+    trainer = method_given(trainable, None, signal, None)
     if not isinstance(trainer, Trainable):
         raise InputError(f"{method!r:.60} has nothing to fit")
     if match is not None and gold is not None:
@@ -248,9 +246,8 @@ def fit(
     if not isinstance(fitted, Learned | FittedPolicy):
         return fitted
     if not fitted.is_probability and match is None:
-        why = (
-            f"under {FEWEST_TO_FIT} questions" if pool.graded else "no gold, only the vote to match"
-        )
+        few = f"under {FEWEST_TO_FIT} questions"
+        why = few if pool.graded else "no gold, only the vote to match"
         _log.info(f"With {why}, its confidence is not a probability.")
     kind = kind_for(None, answers, protocol, pool.questions)
     return with_conditions(fitted, pool.questions, protocol, kind)

@@ -127,9 +127,8 @@ class LiveQuestion(_Purchases):
         if not (replies := self._arrived()):
             raise fault
         why = str(fault) if isinstance(fault, InputError) else repr(fault)
-        return self._billed(
-            policy, await run_in(OWN_THREAD, self._best_so_far, policy, replies), why
-        )
+        decision = await run_in(OWN_THREAD, self._best_so_far, policy, replies)
+        return self._billed(policy, decision, why)
 
     def _lateness(self) -> DeadlinePassed:
         fault = self._engine.last_fault
@@ -162,11 +161,10 @@ class Escalation:
     """Ask each model in turn, until there is agreement."""
 
     def decide(self, ballot: Ballot) -> Decision:
-        newest = [path.model == ballot.paths[-1].model for path in ballot.paths]
-        own = Counter(answer for answer, new in zip(ballot.answers, newest, strict=True) if new)
-        ranks = [
-            (own[a], ballot.votes[a], new) for a, new in zip(ballot.answers, newest, strict=True)
-        ]
+        is_newest = [path.model == ballot.paths[-1].model for path in ballot.paths]
+        said = [*zip(ballot.answers, is_newest, strict=True)]
+        own = Counter(answer for answer, new in said if new)
+        ranks = [(own[answer], ballot.votes[answer], new) for answer, new in said]
         return choose(ballot, ballot.agreement, ranks=ranks)
 
     def step(self, ballot: Ballot) -> Move:

@@ -31,7 +31,7 @@ from answer_calib.commands.run_files import (
     save_pool,
     store_beside,
 )
-from .sampling import Keywords, Sampling, sampling_for, whole_number
+from .sampling import LIMITS, Keywords, Sampling, sampling_for, whole_number
 from ..core.ballot import grade
 from ..core.calibrators import DEFAULT_ALPHA, exact_alpha
 from ..core.errors import InputError, option
@@ -237,9 +237,7 @@ def _caps(given: Keywords, models: Models) -> dict[str, float]:
         raise InputError(f"{option('max_dollars')} is a number above 0, not {dollars!r:.40}")
     if (dollars or tokens) and given.batch:
         raise InputError(f"a batch's tokens are not known yet; cap it with {option('max_calls')}")
-    if (dollars or tokens) and {"max_tokens", "max_completion_tokens"} & {
-        *(given.extra_body or ())
-    }:
+    if (dollars or tokens) and {*LIMITS} & {*(given.extra_body or ())}:
         raise InputError(f"a cap needs to know the token limit, so use {option('max_tokens')}")
     if dollars and (unpriced := [entry.label for entry in models.values() if entry.price is None]):
         raise InputError(
@@ -367,9 +365,8 @@ def run(
     asked, sampling, facts = _planned(given, caller)
     plan, used = sampling.plan, sampling.models
     usage, seconds = Usage(used, _caps(given, used)), whole_number("timeout", timeout)
-    calls = CallOptions(
-        caller, seconds, given.number("max_retries", 0), given.number("concurrency")
-    )
+    retries, concurrency = given.number("max_retries", 0), given.number("concurrency")
+    calls = CallOptions(caller, seconds, retries, concurrency)
     backends = {} if dry_run or folder else calls.backends(used)
     origin = batch_origin(used) if folder else ""
     firsts = [number for number, (_, sample) in enumerate(plan.samples) if not sample]

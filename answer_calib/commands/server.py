@@ -148,9 +148,8 @@ class Server:
         await asyncio.wait([work], timeout=KEEP_ALIVE if asked.stream else None)
         if work.done() and (not asked.stream or isinstance(work.result(), Refusal)):
             return _response(work.result(), is_final=True)
-        return StreamingResponse(
-            _events(work, asked, exchange.head), media_type="text/event-stream"
-        )
+        events = _events(work, asked, exchange.head)
+        return StreamingResponse(events, media_type="text/event-stream")
 
     async def refused(self, request: Request, error: Exception) -> Response:
         return _response(self._ended(Exchange(self.proxy), error))
@@ -175,9 +174,8 @@ class Server:
 async def _serve(server: Server, http: uvicorn.Server, listener: socket) -> None:
     # With the clients' connections, the limit stays under the usual 1,024 open files.
     pool = aiohttp.TCPConnector(limit=700, keepalive_timeout=4, ssl=create_ssl_context())
-    async with aiohttp.ClientSession(
-        connector=pool, cookie_jar=aiohttp.DummyCookieJar()
-    ) as session:
+    no_cookies = aiohttp.DummyCookieJar()
+    async with aiohttp.ClientSession(connector=pool, cookie_jar=no_cookies) as session:
         for name, entry in server.proxy.models.items():
             server.proxy.models[name] = replace(entry, connection=Link(entry, session))
         await http.serve([listener])

@@ -6,7 +6,6 @@
 __all__ = ['Family', 'Lattice', 'CascadeFit', 'MatchFit']
 
 # %% ../../nbs/03_learning/11_cascades.ipynb #c05d20a2
-from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache, cached_property, partial
@@ -132,16 +131,12 @@ class CascadeFit(Fit):
 
     def move(self, start: Node, end: Node, weights: Weights) -> PricedMove:
         """A policy that is fitted on one model names none."""
-        before, after = (
-            Counter(dict(zip(self.pool.models, self.stages[at], strict=True)))
-            for at, _ in (start, end)
-        )
-        move, (model,) = (
-            PricedMove((before.total(), 0), (after.total(), 0), weights),
-            after - before,
-        )
+        before, after = self.stages[start[0]], self.stages[end[0]]
+        move = PricedMove((sum(before), 0), (sum(after), 0), weights)
+        model = [*self.pool.models][np.subtract(after, before).argmax()]
+        had = {name: n for name, n in zip(self.pool.models, before, strict=True) if n}
         is_named = self.pool.match or len(self.pool.prices) > 1
-        return replace(move, model=model, after=dict(+before)) if is_named else move
+        return replace(move, model=model, after=had) if is_named else move
 
     def plan(self, goal: Goal, mixture: Mixture) -> dict[str, Any]:
         """A model to match can always be asked, as the way out when a rule cannot be followed."""
@@ -189,7 +184,7 @@ class MatchFit(CascadeFit):
     def lesson(self, questions: Ints, goals: Sequence[Goal]) -> Lesson:
         """Only questions with every model that the rules may ask show what they would do live."""
         lesson = super().lesson(questions, goals)
-        is_whole = self.pool.has[:, np.any(self.stages, axis=0)].all(axis=1)
+        is_whole = np.array(self.pool.has[:, np.any(self.stages, axis=0)].all(axis=1))
         self.questions = self.questions[is_whole[self.questions]]
         self.held_out = self.held_out[is_whole[self.held_out]]
         return lesson

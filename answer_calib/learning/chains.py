@@ -22,6 +22,7 @@ from ..core.decision import Decision, dollars_of
 from ..core.errors import InputError, option
 from ..core.signals import signal_values
 from .features import Array, Ints
+from .fitted import first_path
 from .prefixes import Episodes, FeatureSet, orders
 from .ranker import Ranker, fit_ranker
 from .training import TrainingPool, labelled_states
@@ -47,8 +48,7 @@ def prices(ballots: Sequence[Ballot]) -> dict[str, float]:
 
 def graded_by(ballot: Ballot, model: str) -> Graded:
     """The ballot, with the answer of that model's first path in place of gold."""
-    said = zip(ballot.paths, ballot.answers, strict=True)
-    own = next((answer for path, answer in said if path.model == model), None)
+    own = None if (first := first_path(ballot, model)) is None else ballot.answers[first]
     return Graded(ballot, tuple(own is not None and answer == own for answer in ballot.answers))
 
 # %% ../../nbs/03_learning/10_chains.ipynb #694a68cd
@@ -102,7 +102,7 @@ def _only(example: Graded, kept: Sequence[int]) -> Graded:
 def _turned(paths: Sequence[int], turn: int) -> list[int]:
     return [paths[(turn + at) % len(paths)] for at in range(len(paths))]
 
-
+# %% ../../nbs/03_learning/10_chains.ipynb #84163884
 class Panel(TrainingPool):
     """A priced pool, with each question's paths in the order of `models`."""
 
@@ -124,16 +124,11 @@ class Panel(TrainingPool):
         unnamed = [not ballot.question and ballot.id is None for ballot in self.given]
         self.hashes[unnamed] = np.random.default_rng(0).random(sum(unnamed))  # as luck picks live
         self._dollars = cache(self._round_dollars)
-        limit = self.prices[match] if match else inf
-        if rare := [
-            m for m, price in self.prices.items() if m not in self.models and price < limit
-        ]:
-            names = f"{', '.join(rare):.400}"
-            self.left_out += [f"Left out for having paths on too few of the questions: {names}."]
-        if match and (count := np.sum(~self.has[:, -1])):
-            self.left_out += [
-                f"Left out for having no path from {match!r}: {count:,} of the questions."
-            ]
+        wanted = [m for m, price in self.prices.items() if not match or price < self.prices[match]]
+        if rare := ", ".join(model for model in wanted if model not in self.models)[:400]:
+            self.left_out += [f"Left out for having paths on too few of the questions: {rare}."]
+        if match and (n := np.sum(~self.has[:, -1])):
+            self.left_out += [f"Questions left out for having no path from {match!r}: {n:,}."]
 
     def check_budget(self, dollars: float | None) -> None:
         """Refuse a budget that no model fits."""
@@ -164,17 +159,15 @@ class Panel(TrainingPool):
         by_order = [self._dollars(model, start[model], end[model], order) for order in orders]
         return np.array(np.array(by_order)[pool.order, pool.question])
 
+    def _order(self, question: int, turn: int) -> list[int]:
+        kept = self.kept[question]
+        return [kept.index(i) for own in self.own[question] for i in _turned(own, turn)]
+
     def at(
         self, stages: Sequence[Stage], questions: Ints, features: FeatureSet, count: int
     ) -> Episodes:
         """The episodes of `questions` at these stages, in `count` orders."""
-        turns = [
-            [
-                [self.kept[q].index(i) for own in self.own[q] for i in _turned(own, k)]
-                for k in range(count)
-            ]
-            for q in questions
-        ]
+        turns = [[self._order(question, turn) for turn in range(count)] for question in questions]
         return self.in_orders(questions, features, turns, np.array(stages))[1]
 
 # %% ../../nbs/03_learning/10_chains.ipynb #1ecb1926
@@ -226,13 +219,10 @@ class Survey:
         pool = self.pool = self.episodes([*own, tuple(most)])
         scores, drawn = self.ranker.table(pool).swapaxes(0, 1), pool.drawn.T.clip(min=1)
         *chances, of_all = map(self.ranker.chances, scores, drawn)
-        self.alone, self.right = (
-            dict(zip(own, chances, strict=True)),
-            panel.right(pool, not panel.match),
-        )
-        self.accuracy = np.array(
-            [(self.right * (self.alone[s] > 0)).sum(1).mean() for s in self.singles]
-        )
+        self.alone = dict(zip(own, chances, strict=True))
+        self.right = panel.right(pool, not panel.match)
+        chosen = np.array([self.alone[single] > 0 for single in self.singles])
+        self.accuracy = (self.right * chosen).sum(axis=2).mean(axis=1)
         self.strong = len(most) - 1 if panel.match else int(self.accuracy.argmax())
         blend = _GOLD_SHARE * self.right + (1 - _GOLD_SHARE) * of_all
         self.reward = self.right if panel.match else blend

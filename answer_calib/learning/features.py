@@ -126,10 +126,8 @@ def _shape(value: str, question: Clues) -> dict[str, float]:
 # %% ../../nbs/03_learning/01_features.ipynb #b8d8618c
 def _path_rows(ballot: Ballot, texts: Sequence[_PathText | None], values: list[str]) -> Array:
     question, options = clues_of(ballot.question), options_of(ballot.question, ballot.choices)
-    offered = (
-        [(v, value_of(v) is not None) for v in options.values.values() if v] if options else []
-    )
-    pairs = options.pairs if options else ()
+    pairs, listed = (options.pairs, [*options.values.values()]) if options else ((), [])
+    offered = [(value, value_of(value) is not None) for value in listed if value]
     opting_out = {label for label, text in pairs if _OPTS_OUT.search(text.strip().lower())}
     shapes = {a: (v, _shape(v, question)) for a, v in zip(ballot.votes, values, strict=True)}
     rows = np.full((len(ballot.paths), len(PATH_FEATURES)), nan)

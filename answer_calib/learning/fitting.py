@@ -114,9 +114,8 @@ def _notes(fit: Fit, goal: Goal, mixture: Mixture, expected: Expected) -> Iterat
 # %% ../../nbs/03_learning/09_fitting.ipynb #f10c5a4d
 def _too_few(training: Array, questions: int, max_error: float) -> str:
     these = "One labelled question" if questions == 1 else f"These {questions:,} labelled questions"
-    opening = (
-        f"{these} cannot support {option('max_error', max_error)}, so the policy accepts no answer."
-    )
+    limit = option("max_error", max_error)
+    opening = f"{these} cannot support {limit}, so the policy accepts no answer."
     needed, fewest = questions_needed(training, max_error), ceil(1.5 * fewest_questions(max_error))
     if needed is not None and questions >= 20:
         total = float(f"{1.5 * max(needed, questions):.2g}")

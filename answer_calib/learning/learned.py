@@ -91,10 +91,8 @@ class Learned:
             return SelfConsistency().decide(ballot).doubted(doubts)
         chances = self.chances(self.ranker.features.whole_rows(weighed))
         chance = dict(zip(weighed.votes, chances.tolist(), strict=True))
-        scores, preferred = (
-            [chance.get(a, 0.0) for a in ballot.answers],
-            {*_best_paths(weighed).values()},
-        )
+        scores = [chance.get(answer, 0.0) for answer in ballot.answers]
+        preferred = {*_best_paths(weighed).values()}
         decision = choose(ballot, scores, ranks=[(d, i in preferred) for i, d in enumerate(scores)])
         return replace(decision, is_probability=self.is_probability).doubted(doubts)
 

@@ -354,7 +354,7 @@ def _episodes(
         verdicts=np.where(was_checked.any(axis=2, keepdims=True), table.verdicts[checked], nan),
     )
 
-
+# %% ../../nbs/03_learning/02_prefixes.ipynb #3369eeba
 def episodes(
     ballots: Mapping[int, Ballot], shuffles: Sequence[Any], stages: Ints, features: FeatureSet
 ) -> Episodes:

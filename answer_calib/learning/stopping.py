@@ -115,9 +115,8 @@ class Graph:
             for before, t in pairwise(stages):
                 self._reach((t, k), before, pool.drawn[:, -1], next_check)
             reached = [(stage, self._keys.get((t, k))) for stage, t in enumerate(stages)]
-            if keys := [
-                np.insert(each, 0, stage, 1) for stage, each in reached if each is not None
-            ]:
+            keys = [np.insert(each, 0, stage, 1) for stage, each in reached if each is not None]
+            if keys:
                 layers.append(states_of(pool, table, ranker, np.vstack(keys), usual))
                 next_check = np.append(next_check, layers[-1].next_check)
         self.states = States(*map(np.concatenate, zip(*layers, strict=True)))

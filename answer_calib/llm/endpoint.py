@@ -261,9 +261,7 @@ class Endpoint:
         for fault in (each for each in outcomes if isinstance(each, CallFailed)):
             self._limited(fault, requests[0])
         dropped = tuple(sorted(self.dialect.refused - {"max_tokens"} - set(sent)))
-        return [
-            replace(o, dropped=dropped) if dropped and isinstance(o, Reply) else o for o in outcomes
-        ]
+        return [replace(o, dropped=dropped) if isinstance(o, Reply) else o for o in outcomes]
 
     def _limited(self, error: ModelError, request: Request) -> ModelError:
         """`error`, with the retries that are allowed after it."""
@@ -272,9 +270,8 @@ class Endpoint:
             return CallFailed(str(error), error.status) if goes_on else error
         is_outage = isinstance(error, ReplyLost | TurnedAway)
         if error.retries and self.max_retries is not None:  # a traced client makes some itself
-            error.retries = max(
-                self.max_retries - is_outage * self.connection.client.max_retries, 0
-            )
+            made = is_outage * self.connection.client.max_retries
+            error.retries = max(self.max_retries - made, 0)
         if is_outage and request.is_optional and (self.is_live or error.status != 429):
             error.retries = min(error.retries, bool(error.status) and error.pause(1) <= 1)
         return error

@@ -88,9 +88,8 @@ def _fitted_bounds(
     certain = {memory.key(r): r for _, calls in left for r in calls}.values()
     most = policy.models or dict.fromkeys(plan.models, policy.paths)
     models = {k: replace(each, paths=most[k]) for k, each in plan.models.items() if k in most}
-    every = replace(
-        plan, policy=(Full if policy.needs else Vote)(sum(most.values())), models=models
-    )
+    buys_all = (Full if policy.needs else Vote)(sum(most.values()))
+    every = replace(plan, policy=buys_all, models=models)
     rehearse = partial(_rehearsed, [question for question, _ in left], every, memory)
     return certain, max(certain, rehearse(agree=True), rehearse(agree=False), key=len), len(left)
 
@@ -106,9 +105,8 @@ def _in_dollars(
     if unpriced := " or ".join(sorted({entry.label for entry in called if entry.price is None})):
         return f"unknown, as there is no price for {unpriced}; give one in {option('models')}"
     most = max(sum(usage.ceiling(each)["dollars"] for each in calls) for calls in (few, many))
-    limit = (
-        "" if all(limit_set(r.max_tokens) for r in many) else f", at {NO_LIMIT:,} tokens a reply"
-    )
+    has_limits = all(limit_set(request.max_tokens) for request in many)
+    limit = "" if has_limits else f", at {NO_LIMIT:,} tokens a reply"
     if usual:
         return f"about {in_dollars(usual)}, as in fitting; at most {in_dollars(most)}{limit}"
     requests = {replace(request, sample=0) for request in few}
@@ -142,9 +140,8 @@ def forecast(
         usual = round(left * (policy.expected.calls + plan.baseline))
         expected = min(max(usual, len(few)), len(many))
         dollars = None if plan.baseline else left * (policy.expected.dollars or 0)
-        calls = (
-            f"about {expected:,}, as in fitting; at least {len(few):,} and at most {len(many):,}"
-        )
+        bounds = f"at least {len(few):,} and at most {len(many):,}"
+        calls = f"about {expected:,}, as in fitting; {bounds}"
     else:
         few, many = (_rehearsed(asked, plan, memory, agree=agree) for agree in (True, False))
         calls = f"{len(few):,} if each question's paths agree, {len(many):,} if they all differ"

@@ -16,15 +16,7 @@ from ..answers.kinds import protocol_for
 from ..core.ballot import AnswerProtocol, Ballot, was_tried
 from ..core.errors import InputError, option
 from ..core.loop import NO_VERDICT, Account, VerdictFields, follow, reader, without_gold
-from answer_calib.core.policies import (
-    POLICIES,
-    Draw,
-    Full,
-    Lazy,
-    Policy,
-    alpha_of,
-    policy_name,
-)
+from ..core.policies import POLICIES, Draw, Lazy, Policy, alpha_of, policy_name
 from ..core.records import MAX_PATHS, Question, ReasoningPath
 from .calls import CallFailed, NoReply, Reply, Request, Work, ask, together
 from .prompts import AsGiven, ChainOfThought, Prompt, in_context, request_for, shown
@@ -96,9 +88,8 @@ class SamplingPlan:
     @property
     def policy_name(self) -> str:
         """What the pool calls the policy. An object equal to a named policy goes by that name."""
-        same = (
-            n for n in POLICIES if POLICIES[n](self.paths, alpha_of(self.policy)) == self.policy
-        )
+        alpha = alpha_of(self.policy)
+        same = (name for name, make in POLICIES.items() if make(self.paths, alpha) == self.policy)
         return next(same, policy_name(self.policy))
 
     def requests(self, question: Question, numbers: Sequence[int]) -> list[Request]:
@@ -208,11 +199,9 @@ def _baseline(question: Question, plan: SamplingPlan) -> Work[dict[str, Reasonin
     if not plan.baseline:
         return {}
     asked, (*_, model) = request_for(plan.prompt, question), plan.models
-    limits: dict[str, Any] = {
-        "max_tokens": plan.last.max_tokens,
-        "stop": plan.last.stop or asked.stop,
-    }
-    return {"cot": _path((yield from ask(replace(asked, model=model, **limits))), model)}
+    stop, limit = plan.last.stop or asked.stop, plan.last.max_tokens
+    reply = yield from ask(replace(asked, model=model, max_tokens=limit, stop=stop))
+    return {"cot": _path(reply, model)}
 
 
 def _rewrites(pool: Question, plan: SamplingPlan) -> Work[dict[str, ReasoningPath]]:

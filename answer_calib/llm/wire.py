@@ -35,14 +35,8 @@ from answer_calib.llm.calls import (
 from .prompts import STOP
 
 # %% ../../nbs/05_models/09_wire.ipynb #99baca4c
-_FORMS = (
-    "response_format",
-    "json_schema",
-    "grammar",
-    "tools",
-    "tool_choice",
-    "parallel_tool_calls",
-)
+_FORMATS = ("response_format", "json_schema", "grammar")
+_FORMS = (*_FORMATS, "tools", "tool_choice", "parallel_tool_calls")
 
 
 def request_body(
@@ -99,9 +93,8 @@ def _leaves(place: str, value: object) -> Iterator[tuple[str, object]]:
 
 def secrets_in(extra: Mapping[str, Any] | None) -> dict[str, str]:
     """The texts that may be secrets, by the names that lead to them."""
-    leaves = (
-        leaf for k, v in (extra or {}).items() if k not in _SETTINGS for leaf in _leaves(k, v)
-    )
+    unknown = {name: value for name, value in (extra or {}).items() if name not in _SETTINGS}
+    leaves = (leaf for name, value in unknown.items() for leaf in _leaves(name, value))
     return {place: value for place, value in leaves if isinstance(value, str)}
 
 
