@@ -1,8 +1,9 @@
 """How well and how fast paths are read, and how the time grows with their length and variety.
 
-python benchmarks/reading.py [--source RELEASE] [--questions N]
+python benchmarks/reading.py [--source RELEASE] [--pools FOLDER] [--questions N]
 
 With --source or ANSWER_CALIB_RELEASE, the paths are the release's. Otherwise they are made up.
+--pools adds each labelled pool in a folder.
 Times are CPU times, except for grouping, since Math-Verify runs in another process.
 """
 
@@ -11,11 +12,12 @@ import os
 import random
 import time
 from collections import Counter
+from pathlib import Path
 
 import pandas as pd
 from results import save
 
-from answer_calib import read_answer
+from answer_calib import load, read_answer
 from answer_calib.answers.standard import StandardProtocol
 from answer_calib.core.ballot import grade
 from answer_calib.core.records import Question
@@ -45,7 +47,9 @@ def made_up(count):
         yield Question(question=question, gold=str(boxes * pens), paths=paths)
 
 
-def pools(source, count):
+def pools(source, folder, count):
+    for file in sorted(folder.iterdir()) if folder else ():
+        yield file.name.partition(".")[0], list(load(file))[:count]
     if source is None:
         yield "made up", list(made_up(count or 2000))
         return
@@ -60,8 +64,8 @@ def vote_is_right(graded):
     return bool(votes) and votes.most_common(1)[0][0] in graded.right_answers
 
 
-def accuracy_and_speed(source, count):
-    for name, questions in pools(source, count):
+def accuracy_and_speed(source, folder, count):
+    for name, questions in pools(source, folder, count):
         protocol, seconds, graded = StandardProtocol(), 0, []
         for question in questions:
             start = time.process_time()
@@ -115,13 +119,14 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     release = os.environ.get("ANSWER_CALIB_RELEASE")
     parser.add_argument("--source", default=release, help="a copy of the authors' release")
+    parser.add_argument("--pools", type=Path, help="a folder of labelled pools")
     parser.add_argument("--questions", type=int, help="the most to take from each setting")
     args = parser.parse_args()
     save(
         "reading",
         "The reader's accuracy and speed",
         "A tied vote goes to the first answer. Speeds are for one core, in CPU time.",
-        pd.DataFrame(accuracy_and_speed(args.source, args.questions)),
+        pd.DataFrame(accuracy_and_speed(args.source, args.pools, args.questions)),
         f"## Awkward paths\n\nThe slowest of {4 * len(PIECES)} paths that repeat a piece for 1 MB.",
         pd.DataFrame(growth()),
         "## Grouping\n\nSeconds by the clock to group answers that all differ.",

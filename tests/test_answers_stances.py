@@ -55,6 +55,8 @@ WORDINGS = {
         (GRADE, "9", "The working is sound, in 2 steps.\nScore: 9/10"),
     ],
     "verdicts": [
+        ({}, "PASS", "The model's final answer is 12, which matches.\nResult: PASS"),
+        (BOOKS, "89", "The answer is 89.\nAssessment: CORRECT"),
         ({}, "FAIL", "Two of the 3 tests break.\nVERDICT - FAIL"),
         ({}, "Incorrect", "**Verdict:** Incorrect\n\nThe correct answer is $\\boxed{16}$."),
         ({}, "INCORRECT", "The reference answer is 16.\nEvaluation: INCORRECT"),
@@ -373,3 +375,8 @@ def test_a_span_counts_the_colour_codes():
 )
 def test_an_essay_does_not_answer_with_a_number_in_passing(question, text, expected):
     assert read_answer(text, question=question).answer == expected
+
+
+def test_a_judge_that_thinks_at_length():
+    thought = "<think>" + "It may pass. " * 20_000 + "</think>"
+    assert read_answer(f"{thought}The loop stops early, so it is a FAIL.", **PASS).answer == "FAIL"

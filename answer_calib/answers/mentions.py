@@ -293,7 +293,7 @@ def _literal(segment: Segment) -> Mention | None:
 
 # %% ../../nbs/02_answers/06_mentions.ipynb #57ae29cf
 _RULING = re.compile(
-    rf"(?:\A|[:.]|(?:\b(?:is|as|so|say)|['’]s)(?: an?| {either('filler')})?)\s*[^\w(]*\b([a-zA-Z]+)"
+    rf"(?:\A|[:.]|(?:\b(?:is|as|so|say)|['’]s)(?: an?| {either('filler')})?)[^\w(]*+\b([a-zA-Z]+)"
     r"""(?=[*"\]]*(?:\s*\Z|[.,:!]| [-–—(]| because| since))"""
 )
 _CAPITALS = re.compile(r"\b([A-Z]{4,})\b")
@@ -397,11 +397,11 @@ _INTRODUCES = "|".join(
 
 
 @lru_cache(maxsize=64)
-def _label_patterns(labels: tuple[str, ...]) -> tuple[re.Pattern[str], re.Pattern[str]]:
+def _label_patterns(labels: tuple[str, ...], introduces: str) -> tuple[re.Pattern[str], ...]:
     label = "|".join(re.escape(label) for label in sorted(labels, key=len, reverse=True))
     marked = (
         rf"[(\[](?<![\w)].) ?({label}) ?[)\]]|\*\*({label})[.):]?\*\*"
-        rf"|(?:{_INTRODUCES})(?<![a-z])[*\"']*({label})(?![a-z\d]|\.\d)"
+        rf"|(?:{introduces})(?<![a-z])[*\"']*({label})(?![a-z\d]|\.\d)"
         rf"|(?<!\w)(?:^|(?<=\bis )|(?<=[,:] )|(?<=\bor ))(?!\d)({label}) ?\)"
     )
     follows = rf"\s*$|[.,:;)](?!\w\.)|[^ -~]|\s[-–(]| (?:is\b|{either('joins')}|{REASON})"
@@ -422,8 +422,9 @@ _NAMES = re.compile(
 # %% ../../nbs/02_answers/06_mentions.ipynb #dd6fe344
 def _labels(segment: Segment, options: Options) -> Iterator[Mention]:
     text, lower = segment.text, segment.lower
-    marked, first = _label_patterns(tuple(options.labels))
-    may_mark = ")" in lower or "]" in lower or "*" in lower or present(lower, "option", "chooses")
+    leads = present(lower, "option", "chooses")
+    marked, first = _label_patterns(tuple(options.labels), _INTRODUCES if leads else "(?!)")
+    may_mark = leads or ")" in lower or "]" in lower or "*" in lower
     marks = list(marked.finditer(lower)) if may_mark else []
     if (segment.role != "prose" or not segment.before.strip()) and (opening := first.match(lower)):
         marks = [opening, *(mark for mark in marks if mark.start() >= opening.end())]

@@ -31,8 +31,9 @@ def _powers(column: str) -> dict[str, int]:
 
 _SCALES, _MONEY_SCALES, _SCALES_BEFORE = map(_powers, ["scale", "money_scale", "scale_before"])
 _SCALE = "|".join(map(re.escape, sorted(_SCALES, key=len, reverse=True)))
+_SCALE_START = "|".join(sorted({word[:2] for word in _SCALES if word[0].isascii()}))
 _NUMBER = re.compile(
-    rf"""(?:
+    rf"""(?:(?!\d++(?:[.,]?\ [b-z+*=]|[.)]?\n|\.?\Z))  # which is no fraction
       (?:(?P<whole>\d{{1,30}})(?:\ (?:and\ )?(?=\d{{1,3}}\ ?/\ ?\d)|\ ?(?=\\[dt]?frac|[¼-¾⅐-⅞])
                               |[又と](?=\d{{1,9}}{either("parts_of")})))?
       (?: \\[dt]?frac\ ?(?P<latex>(?:\{{-?{_PLAIN}\}}|\d)\ ?(?:\{{-?{_PLAIN}\}}|\d))
@@ -43,7 +44,7 @@ _NUMBER = re.compile(
       (?: [eE](?P<e>[-+]?\d{{1,2}})(?!\d)
         | \ ?(?:[x×*]|\\times|\\cdot)\ ?10\^[{{(]?(?P<power>-?\d{{1,2}})(?!\d)[}})]? )?
     )(?:(?![.,)\n]|\ [-+*/=(\d]|\Z)  # the usual endings, at which no scale need be tried
-       (?:\ ?(?P<scale>(?i:{_SCALE}))(?![a-zа-я])
+       (?:\ ?(?P<scale>(?=(?i:{_SCALE_START})|[^\0-\x7f])(?i:{_SCALE}))(?![a-zа-я])
          (?P<rest>(?<=[^a-zA-Z])零?(?:\d{{1,4}}+(?:{_SCALE})?){{1,3}})?
        | (?P<short>\ ?(?i:{"|".join(_MONEY_SCALES)}))\b(?!\ ?[-+*/=^]\ ?(?![a-z]{{3}})\w) ))?""",
     re.VERBOSE | re.ASCII,

@@ -29,8 +29,6 @@ def spaced(lower: str) -> str:
 @lru_cache(maxsize=4096)
 def _option_value(text: str) -> str | None:
     """The plain form of an option, or its number if it has just one among words."""
-    if text.isascii() and text.isdigit():
-        return text.lstrip("0") or "0"
     text = re.sub(r"(?<=\d) ?([,:]) (?=\d)", r"\1", text[:LONGEST])
     numbers = list(find_numbers(text))
     if len(numbers) == 1 and not re.search(r"[√π^\\]|sqrt|\bpi\b|\d[a-z]\b", text):

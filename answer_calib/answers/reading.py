@@ -464,8 +464,7 @@ def _after_doubt(rest: Reply, claim: Claim, find: Finder, *, admits: bool) -> Cl
         and _may_replace(new, old, rest.question)
     ):
         is_meant = new.stance == Stance.CONCLUDED or _WORKS_OUT.search(new.segment.lower)
-        is_check = new.value in rest.question.given and f"{old} " in new.segment.lower
-        return claim if is_check else new if admits or is_meant or new.value == old else None
+        return new if admits or is_meant or new.value == old else None
     written = segment.text[mention.start : mention.end]
     is_denied = written in _DENIED.findall(rest.text.lstrip()) or new == "refused"
     return None if (admits or is_denied) and not _CONFIRMS.search(said) else claim

@@ -309,7 +309,7 @@ def segmented(text: str, question: Clues, *, ran_out: bool = False) -> Reply:
     return reply
 
 # %% ../../nbs/02_answers/05_segments.ipynb #986031dd
-_TAG_HINTS = ("<", "[", "_", "verdict", "grade:", "ment:", "evaluation:")
+_TAG_HINTS = ("<", "[", "_", "verdict", "grade:")
 _OUTRANKS = (*_TAG_HINTS, "{", "`", "◁")
 _CLOSING = re.compile(r"(?:[a-z]+,? )?the (?:[a-z]+ )?answer is [^\n]{1,60}\s*")
 
@@ -427,8 +427,7 @@ def _boxes(reply: Reply) -> list[Segment]:
 _TAGS = dict(pair.split("…") for pair in entries("tag"))
 _ENCLOSED = re.compile(
     rf"""\[\[(?!\ ?\#\#)\ ?([^\[\]\n,]{{1,40}}?)\ ?\]\]
-      | \b(?:verdict|grade|(?:judge?ment|assessment|evaluation):)
-        \W{{1,6}}({either("verdict")})(?![ -]\w)
+      | \b(?:verdict|grade)\W{{1,6}}({either("verdict")})(?![ -]\w)
       | \bfinish\[(.{{1,300}})\]
       | \bfinal_answer\((?:answer\ ?=\ ?)?
         (?:["'](.{{1,1000}}?)["']|(-?[\d./]+|\[.{{0,300}}\]|true|false))\)""",
@@ -511,6 +510,7 @@ _RULED = re.compile(  # a field of any name that holds a judge's word
     rf"^[ *#]*[a-z][a-z ]{{0,25}}[*]*:[^\w\n]*({either('verdict', 'yes', 'no')})(?![ -]\w)",
     re.MULTILINE,
 )
+_IN_CAPITALS = re.compile(rf": \W{{0,4}}(?:{'|'.join(sorted(VERDICTS)).upper()})\b")
 _FINAL = re.compile(rf"{either('final')} ?answer\W*(?:is\W*)?\Z")
 
 
@@ -554,7 +554,7 @@ def flagged(reply: Reply) -> Iterator[Segment]:
         later = [s for s in loose if s.start > max(firm).end and not is_quoted]
         firm += [s for s in later if _FINAL.search(s.before[-40:]) or LETTER.fullmatch(s.text)]
         yield from sorted(firm, reverse=True)
-    if question.is_judging:
+    if is_judged := question.is_judging or (may_judge and _IN_CAPITALS.search(reply.text)):
         yield from _verdicts(reply)
     if "#" in lower or ("I" in reply.text and _I.search(reply.text)):
         for cue in islice(_OTHER_CUE.finditer(lower, max(0, len(lower) - 4 * LONGEST)), 30):
@@ -562,5 +562,5 @@ def flagged(reply: Reply) -> Iterator[Segment]:
     yield from sorted({*loose} - {*firm} if firm else loose, reverse=True)
     if question.options or question.wants != "number":
         yield from _cues(reply, present(lower, "option"), _PRAISES, _PRAISES)
-    if not question.is_judging:
+    if not is_judged:
         yield from _verdicts(reply)

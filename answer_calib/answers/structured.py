@@ -17,10 +17,10 @@ from typing import Any
 
 from . import structures
 from .calls import Call, call_parts, calls_in, open_calls
-from .reading import OUT_OF_TOKENS, ending
+from .reading import ending
 from .segments import without_thoughts
 from .structures import canonical, fields_of, holder_of, value_or_text, without
-from .voting import KindProtocol, Label
+from .voting import KindProtocol, Label, ran_out
 from ..core.ballot import Ballot
 from ..core.records import Question, ReasoningPath
 
@@ -207,7 +207,7 @@ class Tool(KindProtocol):
         return _listed([call for part in parts for call in part.value])
 
     def answer(self, path: ReasoningPath, question: Question) -> str | None:
-        if ending(path.finish_reason) in OUT_OF_TOKENS:
+        if ran_out(path):
             return None
         if path.tool_calls and path.answer is None:
             return _listed(calls_in(path.tool_calls, is_marked=True))
@@ -243,13 +243,11 @@ class _Record(Json):
         return self.given(value, question) or canonical(value_or_text(value))
 
     def matches(self, answers: Sequence[str], gold: str, question: Question) -> list[bool]:
-        def is_its_one_field(value: Any) -> bool:
+        def fields(value: Any) -> list[str]:
             inner = value.values() if isinstance(value, dict) else ()
-            return [canonical(value_or_text(v) if isinstance(v, str) else v) for v in inner] == [
-                gold
-            ]
+            return [canonical(value_or_text(v) if isinstance(v, str) else v) for v in inner]
 
-        return [answer == gold or is_its_one_field(json.loads(answer)) for answer in answers]
+        return [answer == gold or fields(json.loads(answer)) == [gold] for answer in answers]
 
     def value(self, answer: str, path: ReasoningPath) -> Any:
         return json.loads(self.reply(answer, path))
@@ -305,9 +303,8 @@ def _shape(reply: str, question: Question) -> str:
     ):
         return "prose"
     is_result = has_result and _is_short(structures.answer_in(reply))
-    return (
-        "call" if calls else "prose" if is_result or (is_inline and not is_asked_for) else "record"
-    )
+    is_prose = is_result or (is_inline and not is_asked_for)
+    return "call" if calls else "prose" if is_prose else "record"
 
 
 def recognised(

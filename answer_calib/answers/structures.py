@@ -48,9 +48,10 @@ def value_or_text(text: str) -> Any:
     return text
 
 # %% ../../nbs/02_answers/15_structures.ipynb #ee898719
+_STRING = r""""(?>(?:[^"\\]|\\.)*)"|'[^'\n]*'"""
 _BACKSLASH = re.compile(r"""(\\(?:["'\\/bfnrt]|u[0-9a-fA-F]{4}))|\\""")
-_COMMENT = re.compile(r"""("(?>(?:[^"\\]|\\.)*)"|'[^'\n]*')|//.*|/\*[\s\S]*?\*/|\s#\s.*""")
-_TIGHT = re.compile(r"""("(?>(?:[^"\\]|\\.)*)"|'[^'\n]*')|,(?=[a-zA-Z_])""")
+_COMMENT = re.compile(rf"({_STRING})|//.*|/\*[\s\S]*?\*/|\s#\s.*")
+_TIGHT = re.compile(rf"({_STRING})|,(?=[a-zA-Z_])")
 _GEMMA_QUOTE = re.compile(r'<escape>|<\|"\|>')
 _TOKEN = re.compile(r"""\\(?:[\\bfnrt]|u\w{4})|(\d+(?:\.\d+)?)|((?!["',\\])[!-~−–])""")
 

@@ -174,11 +174,8 @@ def either(*rows: str) -> str:
 
 def present(lower: str, *rows: str) -> list[str]:
     """The entries that a lower-cased text holds. This is far quicker than a pattern."""
-    return [
-        *filter(
-            lower.__contains__, entries(*rows, only_english=lower.isascii() and "the " in lower)
-        )
-    ]
+    is_english = lower.isascii() and "the " in lower
+    return [entry for entry in entries(*rows, only_english=is_english) if entry in lower]
 
 
 BEING = r"\b(?:is|are|was|were|be)\b"
