@@ -294,7 +294,7 @@ def _counted(batch: Sequence[Shuffles], orders: Sequence[Array], rules: Sequence
     return np.asarray(means)
 
 # %% ../../nbs/07_analysis/06_shuffles.ipynb #26621dd0
-_BATCH = 2**14  # paths in all its orders, to fit the cache
+_BATCH = 2**16  # paths in all its orders, to fit the cache
 
 
 def _count_all(alike: Sequence[Shuffles], rules: Sequence[Policy]) -> Array:
