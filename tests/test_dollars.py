@@ -99,9 +99,10 @@ def test_a_rule_of_thumb_that_keeps_up_is_not_passed_over(report):
     assert "But “two-agree” does keep up" in report(pool, margin=35).text
 
 
-def test_a_cheaper_model_that_keeps_up_is_recommended_alone(report):
-    pool = panel(("cheap", 1e-4, "1"), ("dear", 1e-2, "1"), count=18)
-    pool += panel(("cheap", 1e-4, "2"), ("dear", 1e-2, "1"), count=1)
+@pytest.mark.parametrize("between", [[], [("useless", 1e-3, "3")]])
+def test_a_cheaper_model_that_keeps_up_is_recommended_alone(report, between):
+    pool = panel(("cheap", 1e-4, "1"), *between, ("dear", 1e-2, "1"), count=18)
+    pool += panel(("cheap", 1e-4, "2"), *between, ("dear", 1e-2, "1"), count=1)
     pool[-1]["id"] = "hard"
     assert "The decision Use “cheap alone”" in report(pool, margin=50).text
 

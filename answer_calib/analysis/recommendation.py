@@ -37,16 +37,16 @@ def check_margin(margin: float) -> None:
 
 # %% ../../nbs/07_analysis/08_recommendation.ipynb #412e5f13
 def could_lose(
-    rivals: pd.DataFrame, policies: pd.DataFrame, curves: Sequence[Sequence[str]]
+    rivals: pd.DataFrame, policies: pd.DataFrame, curves: Sequence[Sequence[str]], share: float = 1
 ) -> dict[str, float]:
     """The most, in points, that each policy could lose to any of the `rivals`.
 
     Both frames hold the chance of being right, with a row for each distinct question. A curve
-    names columns of `policies`, the dearest first.
+    names columns of `policies`, the dearest first. The curves have this `share` of the risk.
     """
     losses, best_first = {}, rivals.mean().sort_values(ascending=False).index
     for curve in curves:
-        bound, risk = -99.9, 0.8 * RISK / len(curves)
+        bound, risk = -99.9, 0.8 * RISK * share / len(curves)
         for name, rival in product(curve, best_first):
             gain = policies[name].to_numpy(float) - rivals[rival].to_numpy(float)
             if bound < 100 and non_inferiority(gain, bound) > risk:
@@ -118,8 +118,10 @@ def savings_among(
     """Those of the `rows` of `seen.points` that cost under `limit`, set against the `rivals`."""
     is_simplest = rows["policy"].isin(["vote", "alone"])  # of equally cheap ones
     in_order = rows.assign(other=~is_simplest).sort_values([unit, "other"], kind="stable")
-    curves = [[*curve.index] for _, curve in in_order[::-1].groupby("policy", sort=False)]
-    losses = could_lose(rivals, seen.policies, curves)
+    families, losses = in_order[::-1].groupby("policy", sort=False), Losses()
+    for policy, family in families:
+        curves = [[name] for name in family.index] if policy == "alone" else [[*family.index]]
+        losses |= could_lose(rivals, seen.policies, curves, 1 / len(families))
     return {name: losses[name] for name in in_order.index[in_order[unit] < limit]}
 
 
