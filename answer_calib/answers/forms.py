@@ -325,7 +325,7 @@ _MATHS = re.compile(
 _WORD = re.compile(r"[\w\u0900-\u0963\u0966-\u0e7f]+[+#]*|[\u2600-\u27bf]")  # vowel signs, ticks
 PROSE = re.compile(  # words in lower-cased text, as opposed to the letters of a formula
     r"(?<![\\a-z])(?<!\\begin\{)(?<!\\end\{)"
-    r"(?:(?!sqrt|sin|cos|tan|log|and)[a-z]{3}|(?:i[stn]|o[rf]|[st]o|we)\b)"
+    r"(?:(?!sqrt|sin|cos|tan|log|and)[a-z]{3}|(?:i[stn]|o[rf]|[st]o|we)\b|(?:at|by) \d)"
     r"|[\u0400-\u0e7f\u3040-\ud7a3]"
 )
 

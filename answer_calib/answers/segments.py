@@ -217,7 +217,8 @@ _CONFIDENCE = (
     r"|(?:probability|likelihood)(?=\**[:=])"
     rf"|(?<=[(\[])(?:p|conf)(?= ?[:=] ?0?\.\d+[)\]])|{_OF_BEING_RIGHT})"
     r"(?:[ _](?:level|score|in \w+(?: \w+)??))?"
-    rf"(?: \(\d-\d+\))?[*_:=>,\s(—–-]{{1,6}}(?:is |of |at |as |say )?{_DEGREE}(?:</\w+>)?"
+    rf"(?: \(\d-\d+\))?[*_:=>,\s(—–-]{{1,6}}(?:is |of |at |as |say )?{_DEGREE}"
+    rf"(?:(?<=[a-z])[ ,(—–-]{{1,3}}{_DEGREE})?(?:</\w+>)?"
     rf"|{_DEGREE} (?:sure|certain(?:ty)?|confiden(?:t|ce(?! [il]))|{_OF_BEING_RIGHT})\b"
     rf"|(?<=m ){_DEGREE} positive)[*)\]]*"
 )
