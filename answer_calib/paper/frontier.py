@@ -184,9 +184,11 @@ CURVES = {  # each one's label and marker
     "adaptive": ("Adaptive-Consistency", "^"),
     "window": ("Unanimous window", "v"),
     "vote": ("Fixed vote (self-consistency)", "D"),
+    "lazy": ("The paper's method, checked lazily", "P"),
     "unified": ("The paper's method", "*"),
 }
-_COLOURS = palette(["lead", "adaptive", "window"]) | {"vote": "0.5", "unified": "0.15"}
+_COLOURS = palette(["lead", "adaptive", "window"]) | {"vote": "0.5"}
+_COLOURS |= dict.fromkeys(["lazy", "unified"], "0.15")
 _COLOURS |= dict.fromkeys(["fitted", NO_GOLD], "#028a64")
 
 
@@ -200,9 +202,9 @@ def _plot_curves(points: pd.DataFrame, ax: Axes, size: float) -> None:
             color=colour,
             label=label,
             marker=marker,
-            markersize=size * (3.4 if policy == "unified" else 1),
+            markersize=size * {"unified": 3.4, "lazy": 1.8}.get(policy, 1),
             markeredgewidth=0,
-            linestyle={NO_GOLD: "--", "unified": "none"}.get(policy, "-"),
+            linestyle={NO_GOLD: "--", "lazy": "none", "unified": "none"}.get(policy, "-"),
             linewidth=size * (0.5 if policy == "fitted" else 0.26),
             zorder=4 - depth / 10,
         )
