@@ -1,8 +1,8 @@
 """Time `answer-calib compare` on made-up pools, and measure the noise of its replays.
 
-python benchmarks/compare.py [--baseline DIR] [--quick]
+python benchmarks/compare.py [--quick]
 
-DIR is a checkout of an earlier commit, which is timed in turn with this one, for a ratio.
+An earlier release is timed in turn with this commit, for a ratio.
 With --quick, it only prints that ratio, from one run of each.
 """
 
@@ -17,7 +17,7 @@ from random import Random
 from tempfile import TemporaryDirectory
 
 import pandas as pd
-from results import ROOT, save
+from results import BASELINE, ROOT, baseline, save
 
 from answer_calib import Lead, Question, compare, write_pool
 from answer_calib.analysis.simulation import simulate_pool
@@ -65,13 +65,9 @@ def timings(count: int, each: int, checkouts: dict[str, Path], repeats: int) -> 
     return pd.DataFrame(runs).groupby("Code", sort=False, as_index=False).median().round(1)
 
 
-def side_by_side(baseline: Path | None, count: int, each: int, repeats: int = 1) -> pd.DataFrame:
-    checkouts = {"this commit": ROOT}
-    if baseline:
-        git = ["git", "rev-parse", "--short", "HEAD"]
-        commit = subprocess.run(git, cwd=baseline, capture_output=True, text=True).stdout.strip()
-        checkouts[commit or "the baseline"] = baseline
-    table = timings(count, each, checkouts, repeats)
+def side_by_side(count: int, each: int, repeats: int = 1) -> pd.DataFrame:
+    with baseline() as earlier:
+        table = timings(count, each, {"this commit": ROOT, BASELINE: earlier}, repeats)
     return table.assign(**{"CPU ratio": (table["CPU"] / table["CPU"].iloc[-1]).round(2)})
 
 
@@ -96,18 +92,17 @@ def noise(repeats: int = 5) -> pd.DataFrame:
 
 if __name__ == "__main__":
     parser = ArgumentParser(description=__doc__)
-    parser.add_argument("--baseline", type=Path)
     parser.add_argument("--quick", action="store_true")
     args = parser.parse_args()
     if args.quick:
-        print(side_by_side(args.baseline, 300, 10))
+        print(side_by_side(300, 10))
     else:
-        large = [side_by_side(args.baseline, 100_000 // each, each) for each in (10, 250)]
+        large = [side_by_side(100_000 // each, each) for each in (10, 250)]
         save(
             "compare",
             "The speed and the noise of compare",
             "Every answer has a verdict. These times are medians of three, in seconds.",
-            side_by_side(args.baseline, 300, 10, repeats=3),
+            side_by_side(300, 10, repeats=3),
             "These pools have 100,000 paths.",
             pd.concat(large),
             "The standard deviation of a row's accuracy, in points, over five shuffles of the "

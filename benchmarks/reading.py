@@ -1,26 +1,25 @@
-"""How well and how fast paths are read, and how the time grows with their length and variety.
+"""How well and how fast paths are read, beside an earlier release, and how the time grows.
 
-python benchmarks/reading.py [--source RELEASE] [--pools FOLDER] [--questions N]
+python benchmarks/reading.py
 
-With --source or ANSWER_CALIB_RELEASE, the paths are the release's. Otherwise they are made up.
---pools adds each labelled pool in a folder.
-Times are CPU times, except for grouping, since Math-Verify runs in another process.
+It reads the authors' release and the reference pools. Times are CPU times, except for grouping,
+since Math-Verify runs in another process.
 """
 
-import argparse
+import io
 import os
-import random
+import subprocess
+import sys
 import time
 from collections import Counter
-from pathlib import Path
 
 import pandas as pd
-from results import save
+from results import BASELINE, ROOT, baseline, save, shared
 
-from answer_calib import load, read_answer
-from answer_calib.answers.standard import StandardProtocol
+from answer_calib import Question, load, read_answer
+from answer_calib.commands.answers import protocol_for
 from answer_calib.core.ballot import grade
-from answer_calib.core.records import Question
+from answer_calib.paper.release import SETTINGS, Release
 
 PIECES = [
     *["9", "1,", "1.", "1/", "1 ", "-", " ", "\n", "a", "word ", "{", "(", "$", "$1 ", "*", "?\n"],
@@ -31,42 +30,22 @@ PIECES = [
 ]
 
 
-def made_up(count):
-    rng = random.Random(0)
-    for _ in range(count):
-        boxes, pens = rng.randint(2, 99), rng.randint(2, 99)
-        paths = []
-        for _ in range(10):
-            steps = [
-                f"Step {i}: Work out the pens so far, which is {a} x {pens} = {a * pens} pens."
-                for i, a in enumerate(rng.sample(range(2, 99), 6), 1)
-            ]
-            ending = rng.choice(["The answer is {}.", "So she has {} pens.", "$\\boxed{{{}}}$"])
-            paths.append("\n".join([*steps, ending.format(boxes * pens + rng.randint(0, 1))]))
-        question = f"Ada has {boxes} boxes of {pens}. How many pens?"
-        yield Question(question=question, gold=str(boxes * pens), paths=paths)
-
-
-def pools(source, folder, count):
-    for file in sorted(folder.iterdir()) if folder else ():
-        yield file.name.partition(".")[0], list(load(file))[:count]
-    if source is None:
-        yield "made up", list(made_up(count or 2000))
-        return
-    from answer_calib.paper.release import SETTINGS, Release
-
+def pools():
     for dataset, prompt in SETTINGS:
-        yield f"{dataset} {prompt}", Release(source).pool(dataset, prompt)[:count]
+        yield f"{dataset} {prompt}", Release(None).pool(dataset, prompt)
+    for file in sorted((shared() / "pools").iterdir()):
+        yield file.name.partition(".")[0], list(load(file))
 
 
 def vote_is_right(graded):
-    votes = Counter(filter(None, graded.ballot.answers))
-    return bool(votes) and votes.most_common(1)[0][0] in graded.right_answers
+    answers = graded.ballot.answers
+    votes = Counter(filter(None, answers))
+    return bool(votes) and graded.correct[answers.index(votes.most_common(1)[0][0])]
 
 
-def accuracy_and_speed(source, folder, count):
-    for name, questions in pools(source, folder, count):
-        protocol, seconds, graded = StandardProtocol(), 0, []
+def accuracy_and_speed():
+    for name, questions in pools():
+        protocol, seconds, graded = protocol_for("auto"), 0, []
         for question in questions:
             start = time.process_time()
             protocol.read(question)
@@ -76,12 +55,40 @@ def accuracy_and_speed(source, folder, count):
         right = sum(sum(each.correct) for each in graded)
         yield {
             "pool": name,
-            "vote (%)": round(100 * sum(map(vote_is_right, graded)) / len(graded), 2),
-            "paths right": right,
+            "paths": len(answers),
+            "vote": 100 * sum(map(vote_is_right, graded)) / len(graded),
             "wrong": len(answers) - right - answers.count(None),
-            "no answer": answers.count(None),
-            "paths a second": round(len(answers) / seconds),
+            "seconds": seconds,
         }
+
+
+def measured_in(checkout):
+    """`accuracy_and_speed`, with the package in that folder."""
+    code = "import reading, pandas; print(pandas.DataFrame(reading.accuracy_and_speed()).to_csv())"
+    environment = os.environ | {"PYTHONPATH": str(checkout)}
+    command, folder = [sys.executable, "-c", code], ROOT / "benchmarks"
+    rows = subprocess.check_output(command, cwd=folder, env=environment, text=True)
+    return pd.read_csv(io.StringIO(rows), index_col="pool")
+
+
+def beside_the_baseline():
+    with baseline() as earlier:
+        old, new = measured_in(earlier), measured_in(ROOT)
+    table = pd.DataFrame(
+        {
+            "vote (%)": new.vote.round(2),
+            "change": (new.vote - old.vote).round(2),
+            "wrong paths": new.wrong,
+            "more than before": new.wrong - old.wrong,
+            "paths a second": (new.paths / new.seconds).round().astype(int),
+            "CPU ratio": (new.seconds / old.seconds).round(2),
+        }
+    )
+    return (
+        f"Changes and ratios are against {BASELINE}, measured in the same run. A tied vote goes to "
+        "the first answer. Speeds are for one core. All the pools together take "
+        f"**{new.seconds.sum() / old.seconds.sum():.2f}** times its CPU time."
+    ), table.reset_index()
 
 
 def seconds_for(lead, piece, size, choices):
@@ -104,29 +111,22 @@ def growth():
 
 def grouping():
     starts_the_worker = Question(paths=["\\boxed{\\pi}", "\\boxed{2\\pi}"])
-    StandardProtocol().read(starts_the_worker)
+    protocol_for("auto").read(starts_the_worker)
     for shape in ["x \\le %d", "y = %dx + 1", "(%d, \\pi)", "\\sqrt{%d}", "%d/977"]:
         row = {"answers": f"`{shape}`"}
         for count in (32, 128, 512):
             paths = [{"answer": shape % k} for k in range(count, 2 * count)]
             start = time.perf_counter()
-            StandardProtocol().read(Question(paths=paths))
+            protocol_for("auto").read(Question(paths=paths))
             row[f"{count} of them"] = round(time.perf_counter() - start, 2)
         yield row
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    release = os.environ.get("ANSWER_CALIB_RELEASE")
-    parser.add_argument("--source", default=release, help="a copy of the authors' release")
-    parser.add_argument("--pools", type=Path, help="a folder of labelled pools")
-    parser.add_argument("--questions", type=int, help="the most to take from each setting")
-    args = parser.parse_args()
     save(
         "reading",
         "The reader's accuracy and speed",
-        "A tied vote goes to the first answer. Speeds are for one core, in CPU time.",
-        pd.DataFrame(accuracy_and_speed(args.source, args.pools, args.questions)),
+        *beside_the_baseline(),
         f"## Awkward paths\n\nThe slowest of {4 * len(PIECES)} paths that repeat a piece for 1 MB.",
         pd.DataFrame(growth()),
         "## Grouping\n\nSeconds by the clock to group answers that all differ.",

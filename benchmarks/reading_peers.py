@@ -1,24 +1,27 @@
 """The reader beside Math-Verify, the last number and each benchmark's own reading.
 
-    python benchmarks/reading_peers.py [POOLS] [--math-verify-tests FOLDER]
+    python benchmarks/reading_peers.py
 
-POOLS holds the four pools that have path text. FOLDER is `tests/` in Math-Verify's source
-distribution. A path is right if its reader's own equality finds it equal to gold, and wrong if it
-gives any other answer. Speeds are for reading alone, in this process's CPU time. Math-Verify has
-2 seconds for each step.
+It reads four reference pools, and downloads Math-Verify's source distribution for its tests. A path
+is right if its reader's own equality finds it equal to gold, and wrong if it gives any other
+answer. Speeds are for reading alone, in this process's CPU time. Math-Verify has 2 seconds for each
+step.
 """
 
-import argparse
 import ast
 import gzip
 import json
 import logging
 import re
+import shutil
 import string
+import subprocess
+import sys
 import time
 from collections import defaultdict
 from contextlib import suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import math_verify
 import pandas as pd
@@ -167,6 +170,14 @@ def cases_in(folder):
                         yield ast.literal_eval(case)[:3]
 
 
+def math_verify_cases():
+    with TemporaryDirectory() as folder:
+        wanted = ["--no-deps", "--no-binary", "math-verify", "math-verify==0.9.0"]
+        subprocess.run([sys.executable, "-m", "pip", "download", *wanted], cwd=folder, check=True)
+        shutil.unpack_archive(next(Path(folder).iterdir()), folder)
+        return list(cases_in(next(Path(folder).glob("*/tests"))))
+
+
 def agrees(gold, prediction, verdict):
     with suppress(InputError):
         graded = grade(Question(gold=gold, paths=[prediction]), StandardProtocol())
@@ -175,12 +186,8 @@ def agrees(gold, prediction, verdict):
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("pools", type=Path, nargs="?")
-    parser.add_argument("--math-verify-tests", type=Path)
-    args = parser.parse_args()
     logging.disable()
-    found = list(read_pools(args.pools or shared() / "pools"))
+    found = list(read_pools(shared() / "pools"))
     parts = [
         "A path is right if the reader's own equality finds its answer equal to gold. "
         "Speeds are for reading alone, in CPU time.",
@@ -190,8 +197,7 @@ if __name__ == "__main__":
         "On MMLU-Pro, with up to ten options, a blind guess is right about one time in ten.",
         pd.DataFrame(row for pool in found for row in disagreements(*pool)),
     ]
-    if args.math_verify_tests:
-        cases = list(cases_in(args.math_verify_tests))
-        agreed = sum(agrees(*case) for case in cases)
-        parts.append(f"It agrees with {agreed} of the {len(cases)} cases in Math-Verify's tests.")
+    cases = math_verify_cases()
+    agreed = sum(agrees(*case) for case in cases)
+    parts.append(f"It agrees with {agreed} of the {len(cases)} cases in Math-Verify's tests.")
     save("reading_peers", "The reader beside other readers", *parts)

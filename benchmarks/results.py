@@ -3,17 +3,32 @@
 import os
 import platform
 import shlex
+import shutil
 import subprocess
 import sys
+from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 ROOT = Path(__file__).resolve().parents[1]
 FOLDER = ROOT / "reports" / "benchmarks"
+BASELINE = "0517a33"  # the release that timings are set beside
 
 
 def shared():
     """The folder of reference data, which CONTRIBUTING.md describes."""
     return Path(os.environ.get("ANSWER_CALIB_SHARED") or sys.exit("set ANSWER_CALIB_SHARED"))
+
+
+@contextmanager
+def baseline():
+    """A folder that holds the package as it was at `BASELINE`."""
+    with TemporaryDirectory() as folder:
+        archive = Path(folder, "package.tar")
+        git = ["git", "archive", "--output", archive, BASELINE, "answer_calib"]
+        subprocess.run(git, cwd=ROOT, check=True)
+        shutil.unpack_archive(archive, folder)
+        yield Path(folder)
 
 
 def commit():
