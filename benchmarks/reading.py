@@ -16,9 +16,9 @@ from collections import Counter
 import pandas as pd
 from results import BASELINE, ROOT, baseline, save, shared
 
-from answer_calib import Question, load, read_answer
+from answer_calib import InputError, Question, load, read_answer
 from answer_calib.commands.answers import protocol_for
-from answer_calib.core.ballot import grade
+from answer_calib.core.ballot import Graded, grade
 from answer_calib.paper.release import SETTINGS, Release
 
 PIECES = [
@@ -48,9 +48,12 @@ def accuracy_and_speed():
         protocol, seconds, graded = protocol_for("auto"), 0, []
         for question in questions:
             start = time.process_time()
-            protocol.read(question)
+            ballot = protocol.read(question)
             seconds += time.process_time() - start
-            graded.append(grade(question, protocol))
+            try:
+                graded.append(grade(question, protocol))
+            except InputError:  # no path can match a gold that is not read
+                graded.append(Graded(ballot, (False,) * len(ballot.paths)))
         answers = [answer for each in graded for answer in each.ballot.answers]
         right = sum(sum(each.correct) for each in graded)
         yield {
