@@ -88,8 +88,9 @@ def beside_the_baseline():
         }
     )
     return (
-        f"Changes and ratios are against {BASELINE}, measured in the same run. A tied vote goes to "
-        "the first answer. Speeds are for one core. All the pools together take "
+        f"Changes and ratios are against {BASELINE}, measured in the same run. Under `auto` it "
+        "voted on whole JSON replies, reasoning and all, hence the four large changes. A tied vote "
+        "goes to the first answer. Speeds are for one core. All the pools together take "
         f"**{new.seconds.sum() / old.seconds.sum():.2f}** times its CPU time."
     ), table.reset_index()
 

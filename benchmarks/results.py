@@ -22,10 +22,10 @@ def shared():
 
 @contextmanager
 def baseline():
-    """A folder that holds the package as it was at `BASELINE`."""
+    """A folder that holds the repository as it was at `BASELINE`."""
     with TemporaryDirectory() as folder:
-        archive = Path(folder, "package.tar")
-        git = ["git", "archive", "--output", archive, BASELINE, "answer_calib"]
+        archive = Path(folder, "baseline.tar")
+        git = ["git", "archive", "--output", archive, BASELINE]
         subprocess.run(git, cwd=ROOT, check=True)
         shutil.unpack_archive(archive, folder)
         yield Path(folder)

@@ -109,8 +109,8 @@ def after_thinking(lower: str) -> tuple[int, int]:
     start: int | None = None if _OPENS_IN_WORDS.match(lower) else 0  # None inside a thought
     reply, closed = None, 0
     if any(map(lower.__contains__, _THOUGHT_HINTS)):  # far quicker than the pattern
-        for marker in _THOUGHT.finditer(lower):
-            if start is not None and _is_data(marker):
+        for count, marker in enumerate(_THOUGHT.finditer(lower)):
+            if start is not None and count < 30 and _is_data(marker):  # more is a loop
                 continue
             if marker["closes"]:
                 start = closed = marker.end()
