@@ -102,9 +102,9 @@ def test_a_budget_within_the_sampling_error_of_a_models_price_affords_it():
 
     lengths = cycle([0.5, 0.5, 1.5, 1.5])
     pool = with_paths(priced(40, {"small": (0.001, 0.3, 1), "large": (0.01, 0.9, 1)}), varied)
-    near, below = fit(pool, dollars=0.0096), fit(pool, dollars=0.0094)
+    near, below = fit(pool, dollars=0.0096), fit(pool, dollars=0.009)
     assert near.models == {"large": 1} and "4% more than dollars=" in near.notes[0]
-    assert below.expected.dollars <= 0.0094 and not below.notes
+    assert below.expected.dollars <= 0.009 and not below.notes
 
 
 def test_the_strong_model_shares_a_budget_with_the_model_that_loses_least_for_its_saving():

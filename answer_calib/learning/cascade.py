@@ -160,7 +160,7 @@ class CascadeFit(Fit):
 # %% ../../nbs/03_learning/11_cascades.ipynb #8b627d6f
 def _within_budget(fit: CascadeFit, dollars: float, max_error: float | None) -> Mixture:
     survey, strong, worth = fit.survey, fit.survey.strong, fit.rewards(max_error)[1]
-    lowest = np.maximum(survey.prices - survey.price_errors, survey.prices / 1.05)
+    lowest = np.maximum(survey.prices - survey.price_errors, survey.prices / 1.1)
     affordable = lowest <= max(dollars * (1 + 1e-9), lowest.min())
     plain = fit.alone(int(np.where(affordable, survey.accuracy, -1).argmax()))
     margin = max(2 if affordable[strong] else 1, 20 / len(np.unique(fit.group)) ** 0.5)
