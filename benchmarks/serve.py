@@ -200,8 +200,8 @@ def main():
         "its default settings: its-hub makes one call a sample, and at most 32 at once.",
         tabulate(rows, head, "github", disable_numparse=True),
         "Then answer_calib alone has 200 clients, which never retry, and a tenth of the mock's "
-        "calls fail with status 500. Every question is new, so the reader's caches, of at most "
-        "4,096 entries each, fill during the first 5,000 requests.",
+        "calls fail with status 500. Every question is new, so memory rises while the reader's "
+        "caches, of at most 4,096 entries each, fill and turn over. `--long` shows it level off.",
         tabulate(long, ["Requests", "Lost", "Resident MB"], "github", disable_numparse=True),
     )
 

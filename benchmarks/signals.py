@@ -43,7 +43,7 @@ BEST_OF_INF = Source(
 )
 POOLS = {
     "pools/math_eight_models.jsonl.gz": ZERO_EVAL,
-    "pools/code_outputs_four_models.jsonl.gz": ZERO_EVAL._replace(answers="json:answer"),
+    "pools/code_outputs_four_models.jsonl.gz": ZERO_EVAL,
     "pools/mmlu_pro_three_models.jsonl.gz": Source(
         "TIGER-AI-Lab/MMLU-Pro", "f418b116db00b065c2aea046518d8fcf74d39872", SAMPLE
     ),

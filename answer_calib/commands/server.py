@@ -62,7 +62,7 @@ async def _read(request: Request, max_bytes: int) -> ChatRequest:
         if len(body) > max_bytes:
             raise Refusal(413, f"The body is over {max_bytes:,} bytes; see --max-bytes.")
     try:
-        return ChatRequest.model_validate(from_json(body, allow_inf_nan=False))
+        return ChatRequest.model_validate(from_json(body, allow_inf_nan=False, cache_strings=False))
     except ValidationError as error:
         place = ".".join(map(str, (fault := error.errors()[0])["loc"]))
         raise Refusal(400, f"{place or 'The body'}: {fault['msg']}.", param=place) from None
