@@ -388,6 +388,12 @@ def test_mistaken_options_and_sources(read):
             list(load(source))
 
 
+@pytest.mark.parametrize("cost", ["$0.0015", "US$ 0.0015", "0.0015 USD", "0,0015 $"])
+def test_a_cost_may_be_formatted_as_dollars(cost):
+    (question,) = load([{"id": 1, "response": "So 4.", "model": "small", "cost": cost}])
+    assert question.paths[0].cost == 0.0015
+
+
 def test_a_table_says_what_each_models_path_cost(read, caplog):
     long = "id,model,response,Cost\n1,small,So 4.,0.00002\n1,large,So 5.,1.5e-3\n"
     wide = {"responses": ["So 4.", "So 5."], "models": ["small", "large"], "costs": [2e-5, 0.0015]}

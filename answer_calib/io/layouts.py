@@ -66,8 +66,10 @@ def _typed(cell: Any, role: str, name: str, where: str) -> Any:
         value = cell if isinstance(cell, Mapping) and plain(name) == "signals" else _number(cell)
     elif role == "model":
         value = text.strip() if isinstance(text := as_text(cell), str) else None
+    elif role == "cost":
+        value = _number(word.removeprefix("us").removesuffix("usd").strip("$ "))
     elif role != "correct":
-        value = _number(cell, whole=role != "cost")
+        value = _number(cell, whole=True)
     if value is None and word in _GRADES and role not in ("tokens", "cost"):
         value = _GRADES[word] if role == "correct" else float(_GRADES[word])
     if value is None:
