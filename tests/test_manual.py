@@ -42,6 +42,16 @@ def test_every_link_leads_to_a_file_and_a_heading_that_exist():
     assert [(page.name, link) for page, link in found if not leads_somewhere(page, link)] == []
 
 
+def test_no_saved_output_names_a_folder_of_the_machine_that_made_it():
+    local = re.compile(r"site-packages/|/tmp/|/home/|/Users/")
+    for notebook in ROOT.glob("nbs/**/[!.]*.ipynb"):
+        for cell in json.loads(notebook.read_text(encoding="utf-8"))["cells"]:
+            printed = "".join(
+                line for out in cell.get("outputs", []) for line in out.get("text", [])
+            )
+            assert not local.search(printed), notebook
+
+
 def test_the_sidebar_lists_the_course_in_the_quick_starts_order():
     site = yaml.safe_load((ROOT / "nbs" / "_quarto.yml").read_text(encoding="utf-8"))
     _, course, *_ = site["website"]["sidebar"]["contents"]
