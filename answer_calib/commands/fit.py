@@ -121,8 +121,9 @@ def _uncompared(pool: "Pool", policy: FittedPolicy) -> Iterator[str]:
     """What the proxy will spend on top, on traffic like its own record."""
     facts = pool.questions[0].facts
     offers_tools = "audited" in facts and facts.get("answers") == "tool"
-    share = fmean(2 * ballot.votes["[]"] > len(ballot.voters) for ballot in pool.ballots)
-    if offers_tools and share and policy.match and policy.paths > 1:
+    if not (offers_tools and policy.match and policy.paths > 1):
+        return
+    if share := fmean(2 * ballot.votes["[]"] > len(ballot.voters) for ballot in pool.ballots):
         yield (
             f"On {share:.0%} of the questions the models call no tool. serve compares no prose, "
             f"and sends those to {policy.match!r}, which adds up to that share of its price."

@@ -158,10 +158,9 @@ class _Job:
             result.questions.append(done[i].model_copy(update={"provenance": facts}))
         if done:
             written = save_pool(result.questions, self.out, finished=len(done) == result.asked)
-            for oddity in oddities(result.questions, self.sampling.plan):
+            gaps = _uncosted(result.questions, self.sampling.models)
+            for oddity in [*oddities(result.questions, self.sampling.plan), *gaps]:
                 _log.warning(oddity)
-            for gap in _uncosted(result.questions, self.sampling.models):
-                _log.warning(gap)
             _log.info(f"{written}: {result}")
         elif result.usage.calls:
             _log.info(str(result))

@@ -64,13 +64,14 @@ def validated(protocol: AnswerProtocol, question: Question, schema: type[BaseMod
         ballot.answers[values.index(value)] if answer and isinstance(value, schema) else answer
         for answer, value in zip(ballot.answers, values, strict=True)
     )
-    parser = replace(own, parser=ballot.parser or Json())
+    checked = replace(ballot, answers=answers, parser=replace(own, parser=ballot.parser or Json()))
+    if ballot.voters:
+        return checked
     required = [
         f.validation_alias or name for name, f in schema.model_fields.items() if f.is_required()
     ]
     names = ",".join(name for name in required if isinstance(name, str))
-    fault = ballot.fault if ballot.voters else Json(names).read(question).fault
-    return replace(ballot, answers=answers, parser=parser, fault=fault)
+    return replace(checked, fault=Json(names).read(question).fault)
 
 # %% ../../nbs/05_models/20_schemas.ipynb #0c3f6ef1
 @dataclass

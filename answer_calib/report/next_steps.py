@@ -183,9 +183,8 @@ def _cascade_fit(it: Comparison, name: str) -> tuple[str, dict[str, Any]]:
     if it.graded:
         budget = float(f"{1.01 * point['dollars']:.3g}")
         return "saves it as a policy of one call", {"dollars": budget, "paths": 1}
-    return "saves it as a policy, unless the whole pool proves a cheaper one", {
-        "match": it.reference
-    }
+    purpose = "saves it as a policy, unless the whole pool proves a cheaper one"
+    return purpose, {"match": it.reference}
 
 
 def _cascade_steps(it: Comparison, name: str, folder: str) -> Iterator[tuple[str, str]]:
